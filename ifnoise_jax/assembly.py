@@ -1,0 +1,126 @@
+"""From names and settings to a recipe, a module and the options of a run."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+import optax
+from jax import Array
+
+from .errors import InputError, require_known
+from .methods import METHODS
+from .models import MODELS, build_module
+from .models.layers import Network, input_scaling
+from .models.pretrained import hub_tensors, with_resnet_weights
+from .protocol import Method, PyTree, Recipe, Stage
+from .settings import declared_settings, resolve_settings
+from .training.network import init_network
+from .training.options import Options
+from .validation import digest
+
+
+class Setup(NamedTuple):
+    recipe: Recipe
+    module: nn.Module
+    options: Options
+    optimizer: optax.GradientTransformation
+    architecture: dict[str, Any] | None
+    settings: dict[str, Any]  # every setting, given or default
+
+    def initializer(self, inputs: Any) -> Callable[[Array], PyTree]:
+        """key -> the network's first variables, with the input scaling or the pretrained weights."""
+        scaling = {"scaling": input_scaling(inputs)} if isinstance(self.module, Network) else {}
+        example = np.zeros((1, *inputs.shape[1:]), np.float32)
+        fresh = jax.jit(functools.partial(init_network, module=self.module, example=example))
+
+        def initialize(key: Array) -> PyTree:
+            variables = {**fresh(key), **scaling}
+            if self.architecture and self.architecture["settings"].get("pretrained"):
+                return with_resnet_weights(
+                    variables, hub_tensors(str(MODELS[self.architecture["name"]].weights))
+                )
+            return variables
+
+        return initialize
+
+
+def check_settings(method: Any, model: Any, given: Mapping[str, Any]) -> None:
+    """Refuses an unknown name or a bad value. It needs no data, so it can come before a slow read."""
+    owners: list[Callable[..., Any]] = []
+    if isinstance(method, str):
+        require_known("method", method, METHODS)
+        owners.append(METHODS[method].build)
+    if isinstance(model, str):
+        require_known("model", model, MODELS)
+        owners.append(MODELS[model].build)
+    declared = {
+        name: setting for owner in (*owners, Options) for name, setting in declared_settings(owner).items()
+    }
+    for name, value in given.items():
+        require_known("setting for this method and model:", name, declared)
+        declared[name].check(value)
+
+
+def _own_recipe(method: Any) -> Recipe:
+    if isinstance(method, Method):
+        return (Stage("train", method),)
+    stages = (method,) if isinstance(method, Stage) else method
+    if not (
+        isinstance(stages, tuple | list) and stages and all(isinstance(stage, Stage) for stage in stages)
+    ):
+        raise InputError("method must be a name, a Method, or a sequence of Stage")
+    return tuple(stages)
+
+
+def resolve_setup(
+    method: Any, model: Any, given: Mapping[str, Any], shape: tuple[int, ...], num_classes: int
+) -> Setup:
+    """`shape` is that of all the inputs. `given["optimizer"]` may be an optax optimiser."""
+    given = dict(given)
+    own_optimizer = (
+        given.pop("optimizer") if isinstance(given.get("optimizer"), optax.GradientTransformation) else None
+    )
+    check_settings(method, model, given)
+    defaults = Options(**(MODELS[model].options if isinstance(model, str) else {})).scaled_to(shape[0])
+    if own_optimizer:  # it brings its own schedule
+        defaults = dataclasses.replace(defaults, schedule="constant")
+    options = Options(**resolve_settings(Options, {**dataclasses.asdict(defaults), **given}))
+    if options.augment and len(shape) != 4:
+        raise InputError(
+            "augment crops and flips images, so it needs inputs of (rows, height, width, channels)"
+        )
+
+    method_settings = resolve_settings(METHODS[method].build, given) if isinstance(method, str) else {}
+    recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else _own_recipe(method)
+    model_settings, architecture = {}, None
+    if isinstance(model, str):
+        model_settings = resolve_settings(MODELS[model].build, given)
+        architecture = {"name": model, "settings": model_settings, "precision": options.precision}
+        module = build_module(model, model_settings, tuple(shape[1:]), num_classes, options.precision)
+    elif isinstance(model, nn.Module):
+        module = model
+    else:
+        raise InputError("model must be a name or an instance of a flax.linen module")
+
+    settings = {
+        "method": method if isinstance(method, str) else "own: " + ", ".join(stage.name for stage in recipe),
+        "model": model if isinstance(model, str) else f"own: {type(model).__name__}",
+        **method_settings,
+        **model_settings,
+        **dataclasses.asdict(options),
+        **({"optimizer": "own"} if own_optimizer else {}),
+    }
+    plain = {name: _plain(value) for name, value in settings.items()}
+    return Setup(recipe, module, options, own_optimizer or options.build_optimizer(), architecture, plain)
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON can hold it. An array with a value for each row is known by its digest."""
+    if isinstance(value, str | int | float | None):
+        return value
+    array = np.asarray(value)
+    return array.tolist() if array.size <= 400 else f"array {digest(array)}"

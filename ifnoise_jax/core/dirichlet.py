@@ -1,0 +1,46 @@
+"""A Dirichlet posterior over each row of T (Zhang, Niu and Sugiyama, 2021)."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Scalar, normalize_rows, sample_class
+
+
+def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | None = None) -> Array:
+    """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n. [B, K], [B] or [B, A] -> [K, K].
+
+    `weights`, shaped like `labels`, are what each label counts for.
+    """
+    chex.assert_rank(probs, 2)
+    chex.assert_equal_shape_prefix([probs, labels], 1)
+    batch_size, num_classes = probs.shape
+    drawn = sample_class(key, probs)[:, None]
+    counts = 1.0 if weights is None else weights.reshape(batch_size, -1)
+    return jnp.zeros((num_classes, num_classes)).at[drawn, labels.reshape(batch_size, -1)].add(counts)
+
+
+def dirichlet_update(
+    concentration: Array, confusion: Array, beta1: Scalar = 0.999, beta2: Scalar = 0.01
+) -> Array:
+    """A <- beta1 A + beta2 C. Shapes: [K, K] each."""
+    chex.assert_equal_shape([concentration, confusion])
+    return beta1 * concentration + beta2 * confusion
+
+
+def dirichlet_mean(concentration: Array) -> Array:
+    """The point estimate of T: each row over its sum, or the identity's row where it is empty.
+
+    >>> dirichlet_mean(jnp.array([[3.0, 1.0], [0.0, 0.0]])).tolist()
+    [[0.75, 0.25], [0.0, 1.0]]
+    """
+    chex.assert_rank(concentration, 2)
+    return normalize_rows(concentration)
+
+
+def dirichlet_sample(key: Array, concentration: Array) -> Array:
+    """One T with row i ~ Dirichlet(A[i]), drawn in log space so that tiny and zero entries are safe."""
+    chex.assert_rank(concentration, 2)
+    floor = 1e-8 + 1e-4 * jnp.eye(len(concentration))  # an empty row draws the identity's
+    return jax.nn.softmax(jax.random.loggamma(key, jnp.maximum(concentration, floor)))

@@ -1,0 +1,63 @@
+"""Class-level estimates of T from a network's predictions of the given labels."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Scalar, normalize, normalize_rows
+
+
+def anchor_indices(probs: Array, percentile: Scalar | None = None) -> Array:
+    """For each class, the row at `percentile` of its predicted probability. [N, K] -> [K].
+
+    Rows are picked by rank, so saturated ties are not skipped. The default lies 30% of the way down an
+    even class's rows, which is 97 for ten classes: a fixed 97 falls outside a class of under 3% of the rows.
+    An array [K] gives each class a percentile of its own.
+    """
+    chex.assert_rank(probs, 2)
+    num_rows, num_classes = probs.shape
+    if percentile is None:
+        percentile = 100 - 30 / num_classes
+    rank = jnp.round(jnp.asarray(percentile) / 100 * (num_rows - 1)).astype(jnp.int32)
+    return jnp.argsort(probs, axis=0)[jnp.broadcast_to(rank, num_classes), jnp.arange(num_classes)]
+
+
+def anchor_transition(probs: Array, percentile: Scalar | None = None) -> Array:
+    """Patrini et al., 2017: row i of T is the prediction at class i's anchor. [N, K] -> [K, K]."""
+    return normalize_rows(probs[anchor_indices(probs, percentile)])
+
+
+def counted_transition(classes: Array, label_counts: Array) -> Array:
+    """The given labels of the rows in each class, as shares. [N], [N, K] -> [K, K].
+
+    A class with no rows takes the identity's row.
+    """
+    chex.assert_equal_shape_prefix([classes, label_counts], 1)
+    return normalize_rows(jax.ops.segment_sum(label_counts, classes, label_counts.shape[1]))
+
+
+def dual_transition(probs: Array, label_counts: Array, percentile: Scalar | None = None) -> Array:
+    """Yao et al., 2020: T = T(true -> predicted) T(predicted -> given), in that order. [N, K] each."""
+    return anchor_transition(probs, percentile) @ counted_transition(probs.argmax(1), label_counts)
+
+
+def likelihood_transition(probs: Array, label_counts: Array, start: Array, steps: int = 100) -> Array:
+    """The T under which T^T p makes the given labels likeliest, p held fixed, by EM from `start`.
+
+    Unlike a count of predictions against labels, it does not take the mistakes that a calibrated p
+    expects to make for label noise. Shapes: [N, K], [N, K], [K, K] -> [K, K].
+    """
+    chex.assert_equal_shape([probs, label_counts])
+
+    def improve(_: Array, transition: Array) -> Array:
+        ratio = label_counts / jnp.maximum(probs @ transition, 1e-12)
+        return normalize_rows(transition * (probs.T @ ratio))
+
+    return jax.lax.fori_loop(0, steps, improve, start)
+
+
+def flip_targets(transition: Array) -> Array:
+    """P(given = j | true = i, given != i): the off-diagonal, renormalised; uniform where it is empty."""
+    others = 1 - jnp.eye(len(transition))
+    return normalize(transition * others, others / (len(transition) - 1))

@@ -1,0 +1,64 @@
+"""Losses of one example that correct for label noise. `column` is a matrix's column at the given label."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Label, log_weighted_sum
+
+_BACKWARD_FLOOR = 1e-7
+
+
+def cross_entropy(logits: Array, label: Label) -> Array:
+    """-log p_y. Shapes: [K], [] -> []."""
+    chex.assert_rank(logits, 1)
+    return -jax.nn.log_softmax(logits)[label]
+
+
+def forward_loss(logits: Array, column: Array) -> Array:
+    """Eq. 1 (Patrini et al., 2017): -log (T^T p)_y, from `column` = T[:, y]. [K], [K] -> [].
+
+    >>> round(float(forward_loss(jnp.zeros(2), jnp.array([0.6, 0.4]))), 4)
+    0.6931
+    """
+    chex.assert_rank(logits, 1)
+    chex.assert_equal_shape([logits, column])
+    return -log_weighted_sum(column, jax.nn.log_softmax(logits))
+
+
+def posterior_forward_loss(logits: Array, column: Array) -> Array:
+    """Eq. 6: -log sum_i W[i, y] p_i, from `column` = W[:, y]. [K], [K] -> []."""
+    return forward_loss(logits, column)
+
+
+def posterior_reweight_loss(logits: Array, column: Array) -> Array:
+    """Eq. 3: sum_i W[i, y] (-log p_i), from `column` = W[:, y]. [K], [K] -> []."""
+    chex.assert_rank(logits, 1)
+    chex.assert_equal_shape([logits, column])
+    return -column @ jax.nn.log_softmax(logits)
+
+
+def backward_loss(logits: Array, inverse_row: Array) -> Array:
+    """Patrini et al., 2017: sum_k inv(T)[y, k] (-log p_k), from `inverse_row` = inv(T)[y].
+
+    p is floored at 1e-7, because the inverse has negative entries and the loss no other lower bound.
+    """
+    chex.assert_equal_shape([logits, inverse_row])
+    return -inverse_row @ jnp.maximum(jax.nn.log_softmax(logits), jnp.log(_BACKWARD_FLOOR))
+
+
+def _importance(logits: Array, label: Label, column: Array) -> Array:
+    """p_y / q_y, which is at most 1 / T[y, y]; that entry is floored so that the weight stays finite."""
+    column = column.at[label].max(1e-4)
+    return jnp.exp(forward_loss(logits, column) - cross_entropy(logits, label))
+
+
+def reweight_loss(logits: Array, label: Label, column: Array) -> Array:
+    """Liu and Tao, 2015: cross-entropy times the constant weight p_y / (T^T p)_y."""
+    return jax.lax.stop_gradient(_importance(logits, label, column)) * cross_entropy(logits, label)
+
+
+def revision_loss(logits: Array, label: Label, column: Array) -> Array:
+    """Xia et al., 2019: `reweight_loss` with the gradient flowing through the weight, and so into T."""
+    return _importance(logits, label, column) * cross_entropy(logits, label)

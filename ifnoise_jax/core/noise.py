@@ -1,0 +1,73 @@
+"""Synthetic label noise: the slides' class-conditional matrices and the instance-dependent generator."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Label, Scalar
+
+_RANDOM_DRAWS = 200
+
+
+def symmetric_matrix(num_classes: int, rate: Scalar = 0.5) -> Array:
+    """Flips to every other class alike."""
+    identity = jnp.eye(num_classes)
+    return (1 - rate) * identity + rate * (1 - identity) / (num_classes - 1)
+
+
+def pair_matrix(num_classes: int, rate: Scalar = 0.4) -> Array:
+    """Flips each class to the next, cyclically.
+
+    >>> pair_matrix(3, 0.25)[2].tolist()
+    [0.25, 0.0, 0.75]
+    """
+    identity = jnp.eye(num_classes)
+    return (1 - rate) * identity + rate * jnp.roll(identity, 1, axis=1)
+
+
+def double_pair_matrix(num_classes: int, rate: Scalar = 0.44) -> Array:
+    """Pair(1.5 b) Pair(b), with b set by the overall rate; 0.44 gives Pair(0.3) Pair(0.2)."""
+    # With two classes two flips cancel, which doubles the quadratic term and limits the rate to 25/48.
+    quadratic = 3.0 if num_classes == 2 else 1.5
+    step = (2.5 - jnp.sqrt(6.25 - 4 * quadratic * rate)) / (2 * quadratic)
+    return pair_matrix(num_classes, jnp.minimum(1.5 * step, 1)) @ pair_matrix(num_classes, step)
+
+
+def tridiagonal_matrix(num_classes: int, rate: Scalar = 0.42) -> Array:
+    """Pair(b) Pair(b)^T with 2 b (1 - b) = rate, which is therefore at most 0.5."""
+    pair = pair_matrix(num_classes, (1 - jnp.sqrt(1 - 2 * rate)) / 2)
+    return pair @ pair.T
+
+
+def random_matrix(key: Array, num_classes: int, rate: Scalar = 0.5) -> Array:
+    """Dirichlet(0.5) rows mixed with I so that the mean diagonal is 1 - rate.
+
+    Draws that would need a negative entry are drawn again; if 200 do, the result is NaN.
+    """
+
+    def draw(attempt: Array) -> Array:
+        rows = jax.random.dirichlet(
+            jax.random.fold_in(key, attempt), jnp.full(num_classes, 0.5), (num_classes,)
+        )
+        share = rate * num_classes / (num_classes - jnp.trace(rows))
+        return share * rows + (1 - share) * jnp.eye(num_classes)
+
+    attempt = jax.lax.while_loop(
+        lambda attempt: (draw(attempt).min() < 0) & (attempt < _RANDOM_DRAWS),
+        lambda attempt: attempt + 1,
+        jnp.array(0),
+    )
+    return jnp.where(attempt < _RANDOM_DRAWS, draw(attempt), jnp.nan)
+
+
+def instance_flip_rates(key: Array, num_rows: int, rate: Scalar) -> Array:
+    """Algorithm 2, line 1: each example's flip rate, from Normal(rate, 0.1^2) truncated to [0, 1]."""
+    return rate + 0.1 * jax.random.truncated_normal(key, -rate / 0.1, (1 - rate) / 0.1, (num_rows,))
+
+
+def instance_noise_row(scores: Array, true_label: Label, flip_rate: Scalar) -> Array:
+    """Algorithm 2, lines 5 to 7: row y* of T(x), from the projection `scores` = x W. [K], [], [] -> [K]."""
+    chex.assert_rank(scores, 1)
+    targets = jax.nn.softmax(scores.at[true_label].set(-jnp.inf))
+    return (flip_rate * targets).at[true_label].set(1 - flip_rate)

@@ -1,0 +1,64 @@
+"""The posterior transition matrix (PTM) of the IF paper, W[i, j] = P(true = i | given = j, x)."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Label, normalize
+
+
+def bayes_posterior_matrix(probs: Array, transition: Array) -> Array:
+    """Eq. 2: W[i, j] = p_i T[i, j] / sum_k p_k T[k, j]. A label that cannot occur leaves p unchanged.
+
+    Shapes: [K], [K, K] -> [K, K], columns summing to 1.
+
+    >>> bayes_posterior_matrix(jnp.array([0.5, 0.5]), jnp.array([[0.75, 0.25], [0.25, 0.75]])).tolist()
+    [[0.75, 0.25], [0.25, 0.75]]
+    """
+    chex.assert_rank(probs, 1)
+    chex.assert_shape(transition, (len(probs), len(probs)))
+    return normalize(probs[:, None] * transition, probs[:, None], axis=0)
+
+
+def bayes_posterior(probs: Array, column: Array) -> Array:
+    """Column y of eq. 2, from `column` = T[:, y]. Shapes: [K], [K] -> [K]."""
+    chex.assert_equal_shape([probs, column])
+    return normalize(probs * column, probs)
+
+
+def min_norm_ptm(probs: Array, label_distribution: Array) -> Array:
+    """Eq. 8: W = p r^T / ||r||^2, the least Frobenius norm under W r = p.
+
+    `label_distribution` is r, the example's empirical labels: one-hot for a single label.
+    Shapes: [K], [K] -> [K, K].
+
+    >>> min_norm_ptm(jnp.array([0.25, 0.75]), jnp.array([0.0, 1.0])).tolist()
+    [[0.0, 0.25], [0.0, 0.75]]
+    """
+    chex.assert_rank(probs, 1)
+    chex.assert_equal_shape([probs, label_distribution])
+    squared_norm = jnp.sum(label_distribution**2)
+    return jnp.outer(probs, label_distribution) / jnp.where(squared_norm > 0, squared_norm, 1)
+
+
+def small_loss_gate(logits: Array, label: Label) -> Array:
+    """Appendix B.5: whether the label's loss is below the mean loss over all classes. [K], [] -> []."""
+    chex.assert_rank(logits, 1)
+    # The softmax's normaliser is on both sides of -log p_y < mean(-log p), and cancels.
+    return logits[label] > logits.mean()
+
+
+def gated_ptm(ptm: Array, gate: Array) -> Array:
+    """Appendix B.5: column-normalise(W + I) where the gate is open, else W. [K, K], [] -> [K, K]."""
+    chex.assert_rank(ptm, 2)
+    trusted = ptm + jnp.eye(len(ptm))
+    return jnp.where(gate, trusted / trusted.sum(0), ptm)
+
+
+def gated_ptm_vectors(probs: Array, label: Label, gate: Array) -> tuple[Array, Array]:
+    """W[:, y] and W^T p of the gated one-label PTM, without building it. [K], [], [] -> [K], [K]."""
+    chex.assert_rank(probs, 1)
+    one_hot = jax.nn.one_hot(label, len(probs))
+    column = jnp.where(gate, (probs + one_hot) / 2, probs)
+    return column, jnp.where(one_hot > 0, column @ probs, gate * probs)

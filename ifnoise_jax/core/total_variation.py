@@ -1,0 +1,33 @@
+"""Total-variation regularisation (Zhang, Niu and Sugiyama, 2021)."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def total_variation(first: Array, second: Array) -> Array:
+    """d_TV(p, q) = ||p - q||_1 / 2. Shapes: [K], [K] -> [].
+
+    >>> float(total_variation(jnp.array([1.0, 0.0]), jnp.array([0.25, 0.75])))
+    0.75
+    """
+    chex.assert_rank(first, 1)
+    chex.assert_equal_shape([first, second])
+    difference = first - second
+    # jnp.abs has gradient 1 at 0, which would push two equal predictions in one direction.
+    return 0.5 * jnp.sum(jnp.sign(difference) * difference)
+
+
+def pairwise_total_variation(key: Array, probs: Array, num_pairs: int, weights: Array | None = None) -> Array:
+    """The regulariser R: mean d_TV over pairs of rows drawn with replacement. [B, K] -> [].
+
+    A pair counts by the product of its rows' `weights` [B], so that padding counts for nothing.
+    """
+    chex.assert_rank(probs, 2)
+    first, second = jax.random.randint(key, (2, num_pairs), 0, len(probs))
+    distances = jax.vmap(total_variation)(probs[first], probs[second])
+    if weights is None:
+        return distances.mean()
+    pair_weights = weights[first] * weights[second]
+    return pair_weights @ distances / jnp.maximum(pair_weights.sum(), 1e-12)

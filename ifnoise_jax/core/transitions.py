@@ -1,0 +1,30 @@
+"""T(x) as a mixture of row-stochastic matrices (eq. 25); a class-level T is the mixture of one."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from .simplex import Label
+
+
+class Transition(NamedTuple):
+    """One example's T(x) = sum_l weights[l] bases[l], with T[i, j] = P(given = j | true = i).
+
+    Map over `weights` alone: `column` and `push` then never build a matrix for each example.
+    """
+
+    bases: Array  # [R, K, K]
+    weights: Array  # [R]
+
+    def column(self, label: Label) -> Array:
+        """T(x)[:, y]."""
+        return self.weights @ self.bases[:, :, label]
+
+    def push(self, probs: Array) -> Array:
+        """T(x)^T p, the distribution of the given label."""
+        return jnp.outer(self.weights, probs).ravel() @ self.bases.reshape(-1, len(probs))
+
+    def matrix(self) -> Array:
+        """T(x) in full."""
+        return jnp.tensordot(self.weights, self.bases, 1)

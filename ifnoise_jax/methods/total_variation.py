@@ -1,0 +1,101 @@
+"""Total-variation regularisation (Zhang, Niu and Sugiyama, 2021): T and the network, learned together."""
+
+import math
+from typing import Annotated, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ..core import (
+    dirichlet_mean,
+    dirichlet_sample,
+    dirichlet_update,
+    forward_loss,
+    pairwise_total_variation,
+    sampled_confusion,
+    symmetric_matrix,
+)
+from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Recipe, Stage, class_level
+from ..settings import About
+
+Gamma = Annotated[float, About("weight of the total-variation regulariser", 0)]
+Prior = Annotated[float, About("a0, the Dirichlet's first diagonal", 1e-3)]
+Memory = Annotated[float, About("the share of the stage that the counts remember", 1e-3)]
+
+# The authors' beta2 B / (1 - beta1): the counts that the Dirichlet holds once it has settled.
+_SETTLED_COUNTS = 5120
+# A draw costs K^2 gamma variates a step; past this many classes the mean stands in for it.
+MAX_CLASSES_TO_SAMPLE = 128
+
+
+class Posterior(NamedTuple):
+    concentration: Array
+    beta1: Array
+    beta2: Array
+
+
+def _regularizer(key: Array, probs: Array, labels: Labels) -> Array:
+    return pairwise_total_variation(key, probs, len(probs), labels.weight)
+
+
+def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
+    def init(key: Array, problem: Problem) -> MethodState:
+        steps = memory * problem.steps
+        betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
+        # The prior keeps its weight against a row's counts, which thin out as classes multiply.
+        first = prior * min(1, 100 / problem.num_classes) * jnp.eye(problem.num_classes)
+        return MethodState(shared=Posterior(first, *betas))
+
+    def loss(
+        key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        draw_key, pairs_key, count_key = jax.random.split(key, 3)
+        concentration, beta1, beta2 = state.shared
+        probs = jax.nn.softmax(outputs.logits)
+        if len(concentration) <= MAX_CLASSES_TO_SAMPLE:
+            matrix, totals = dirichlet_sample(draw_key, concentration), 1.0
+        else:
+            matrix, totals = concentration, concentration.sum(1) + 1e-30
+        fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
+        counts = sampled_confusion(count_key, probs, labels.classes, labels.shares)
+        posterior = Posterior(dirichlet_update(concentration, counts, beta1, beta2), beta1, beta2)
+        return fit - gamma * _regularizer(pairs_key, probs, labels), state._replace(shared=posterior)
+
+    return Method(
+        loss, init, transition=lambda state: class_level(dirichlet_mean(state.shared.concentration))
+    )
+
+
+def tvd(gamma: Gamma = 0.1, prior: Prior = 10.0, memory: Memory = 0.25) -> Recipe:
+    """T drawn from a Dirichlet posterior that counts sampled predictions against labels."""
+    return (Stage("tvd", dirichlet_method(gamma, prior, memory)),)
+
+
+def tvg(
+    gamma: Gamma = 0.1,
+    matrix_rate: Annotated[float, About("Adam's peak rate for T in a run of 4,000 steps", 0)] = 5e-3,
+) -> Recipe:
+    """T learned by gradient."""
+
+    def init(key: Array, problem: Problem) -> MethodState:
+        return MethodState(
+            learned=jnp.log(symmetric_matrix(problem.num_classes, min(0.5, 1 - 1.5 / problem.num_classes)))
+        )
+
+    def optimizer(problem: Problem) -> optax.GradientTransformation:
+        peak, rise = matrix_rate * 4000 / max(problem.steps, 100), max(problem.steps // 10, 1)
+        ramps = [optax.linear_schedule(0, peak, rise), optax.linear_schedule(peak, 0, problem.steps - rise)]
+        return optax.adam(optax.join_schedules(ramps, [rise]))
+
+    def loss(
+        key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        matrix = jax.nn.softmax(state.learned)
+        fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y]), outputs.logits)
+        return fit - gamma * _regularizer(key, jax.nn.softmax(outputs.logits), labels), state
+
+    return (
+        Stage("tvg", Method(loss, init, optimizer, lambda state: class_level(jax.nn.softmax(state.learned)))),
+    )

@@ -1,0 +1,92 @@
+"""Every network, by name. An entry is a function from its settings to a Flax class with its fields set."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import jax.numpy as jnp
+
+from ..errors import InputError
+from ..settings import About
+from .layers import Network
+from .resnet import ResNet, TotalVariationResNet
+from .small import Perceptron, SmallCNN, TotalVariationCNN
+
+Builder = Callable[..., Network]
+Dropout = Annotated[float, About("the share of units dropped", 0, 0.95)]
+Stem = Annotated[
+    str, About("small keeps the resolution; imagenet quarters it", choices=("small", "imagenet"))
+]
+Pretrained = Annotated[bool, About("start from ImageNet weights, with the imagenet stem")]
+
+
+def _linear() -> Builder:
+    """Multinomial logistic regression."""
+    return Perceptron
+
+
+def _mlp(
+    width: Annotated[int, About("the first hidden layer's units", 2)] = 256, dropout: Dropout = 0.0
+) -> Builder:
+    """Two hidden layers, the second half as wide."""
+    return partial(Perceptron, hidden=(width, width // 2), dropout_rate=dropout)
+
+
+def _cnn(
+    width: Annotated[int, About("the first convolution's channels", 1)] = 32, dropout: Dropout = 0.3
+) -> Builder:
+    """Three convolutions and a hidden layer, with batch normalisation."""
+    convolutions = ((width, True), (2 * width, False), (2 * width, True))
+    return partial(SmallCNN, convolutions=convolutions, dropout_rate=dropout)
+
+
+def _resnet(depth: int) -> Callable[..., Builder]:
+    def build(stem: Stem = "small", pretrained: Pretrained = False) -> Builder:
+        return partial(ResNet, depth=depth, imagenet_stem=pretrained or stem == "imagenet")
+
+    build.__doc__ = f"ResNet-{depth}."
+    return build
+
+
+def _tv_cnn() -> Builder:
+    """The MNIST network of the total-variation paper."""
+    return TotalVariationCNN
+
+
+def _tv_resnet18() -> Builder:
+    """The ResNet-18 variant of the total-variation paper."""
+    return TotalVariationResNet
+
+
+class Architecture(NamedTuple):
+    build: Callable[..., Builder]
+    needs_images: bool = True
+    options: Mapping[str, Any] = {}  # the training defaults that suit it
+    weights: str | None = None  # the hub repository of its ImageNet weights
+
+
+_NORMALISED = {"optimizer": "nesterov", "learning_rate": 0.05, "weight_decay": 5e-4}
+
+MODELS = {
+    "linear": Architecture(_linear, needs_images=False),
+    "mlp": Architecture(_mlp, needs_images=False),
+    "cnn": Architecture(_cnn, options=_NORMALISED),
+    "resnet18": Architecture(_resnet(18), weights="timm/resnet18.a1_in1k"),
+    "resnet34": Architecture(_resnet(34), weights="timm/resnet34.a1_in1k"),
+    "resnet50": Architecture(_resnet(50), weights="timm/resnet50.a1_in1k"),
+    "tv-cnn": Architecture(
+        _tv_cnn, options={"optimizer": "adam", "learning_rate": 1e-3, "weight_decay": 0.0}
+    ),
+    "tv-resnet18": Architecture(_tv_resnet18),
+}
+
+
+def build_module(
+    name: str, settings: Mapping[str, Any], input_shape: tuple[int, ...], num_classes: int, precision: str
+) -> Network:
+    if MODELS[name].needs_images and len(input_shape) != 3:
+        raise InputError(
+            f"{name} needs images of shape (rows, height, width, channels), "
+            f"but each row has shape {input_shape}; add the missing axes, or use mlp"
+        )
+    return MODELS[name].build(**settings)(num_classes=num_classes, dtype=jnp.dtype(precision))

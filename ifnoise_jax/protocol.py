@@ -1,0 +1,169 @@
+"""What a method is to the trainer. A method sees no row index, no device and no clean label."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from .core.transitions import Transition
+
+PyTree = Any
+
+
+class Outputs(NamedTuple):
+    """The network's outputs on the global batch, in float32."""
+
+    logits: Array  # [B, K]
+    features: Array  # [B, D]: the input of the last dense layer
+
+
+class Labels(NamedTuple):
+    """Each row's distribution over its given labels, stored sparsely.
+
+    A row's shares sum to 1, or to 0 for padding and blanks. Several annotators fill several slots.
+    """
+
+    classes: Array  # [B, A]
+    shares: Array  # [B, A]
+
+    @property
+    def weight(self) -> Array:
+        """[B]: what each row counts for."""
+        return self.shares.sum(-1)
+
+    def take(self, rows: Any) -> "Labels":
+        return Labels(self.classes[rows], self.shares[rows])
+
+    def dense(self, num_classes: int) -> Array:
+        """[B, K]: the distributions in full."""
+        return (jax.nn.one_hot(self.classes, num_classes) * self.shares[..., None]).sum(-2)
+
+    def map(self, function: Callable[..., Array], logits: Array, *per_row: PyTree) -> Array:
+        """[B, A]: `function(logits, label, *row)` of every label of every row."""
+        per_label = jax.vmap(function, (None, 0, *[None] * len(per_row)))
+        return jax.vmap(per_label)(logits, self.classes, *per_row)
+
+    def mean(self, function: Callable[..., Array], logits: Array, *per_row: PyTree) -> Array:
+        """The weighted mean of `map`: how a one-example loss becomes the batch's."""
+        return self.average(self.map(function, logits, *per_row))
+
+    def average(self, values: Array) -> Array:
+        """The mean of `values` [B, A], each weighted by its label's share."""
+        return jnp.sum(self.shares * values) / jnp.maximum(self.shares.sum(), 1e-12)
+
+
+class MethodState(NamedTuple):
+    """All that a method remembers. The field says who updates it."""
+
+    learned: PyTree = ()  # by gradient, through the method's optimiser
+    shared: PyTree = ()  # by the method's own rule, or fixed
+    rows: PyTree = ()  # one row an example: [N, ...] in all, [B, ...] inside the loss
+
+
+class Problem(NamedTuple):
+    """The sizes of a stage, and the given labels of all N rows (held-out rows have weight 0)."""
+
+    num_classes: int
+    batch_size: int
+    steps: int
+    epochs: int
+    labels: Labels
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.labels.classes)
+
+
+class Progress(NamedTuple):
+    """How far the stage has come. `step` and `epoch` are traced and count from 0."""
+
+    step: Array
+    epoch: Array
+    epochs: int
+
+
+def _no_state(key: Array, problem: Problem) -> MethodState:
+    return MethodState()
+
+
+class Method(NamedTuple):
+    """A way to train for one stage, as pure functions.
+
+    Attributes:
+        loss: (key, state, outputs, labels, progress) -> (the batch's loss, the next state).
+        init: (key, problem) -> the first state.
+        optimizer: problem -> the optimiser of `state.learned`.
+        transition: state -> T, for a method that has one. Weights of shape [rows, R] make it T(x).
+        column: (state with one example's row, logits, label) -> column y of the matrix in the loss.
+        end_epoch: (state with all rows, all labels, progress) -> the next state.
+    """
+
+    loss: Callable[[Array, MethodState, Outputs, Labels, Progress], tuple[Array, MethodState]]
+    init: Callable[[Array, Problem], MethodState] = _no_state
+    optimizer: Callable[[Problem], optax.GradientTransformation] | None = None
+    transition: Callable[[MethodState], Transition] | None = None
+    column: Callable[[MethodState, Array, Array], Array] | None = None
+    end_epoch: Callable[[MethodState, Labels, Progress], MethodState] | None = None
+
+
+class Snapshot(Protocol):
+    """A network and its method's state, seen from the host. `rows=None` means all N rows."""
+
+    method: Method
+    state: MethodState
+    labels: Labels
+    training_rows: np.ndarray
+    validation_rows: np.ndarray
+
+    def logits(self, rows: np.ndarray | None = None) -> np.ndarray: ...
+
+    def features(
+        self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
+    ) -> np.ndarray: ...
+
+
+class Stage(NamedTuple):
+    """One stretch of training. A recipe is a tuple of stages.
+
+    Attributes:
+        share: its part of the run's epochs, relative to the other stages'.
+        start: (key, the method's first state, the stage before) -> the state to begin from. It runs
+            once on the host, and must keep the state's tree structure.
+        restart: begin from a freshly initialised network.
+        choose: the epoch to keep: the best on held-out given labels by accuracy or by loss, or the last.
+        optimizer: replaces the run's optimiser for the network.
+        rate_scale: multiplies the network's updates.
+        joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
+        report: for a recipe's last stage, the class-level T to report in place of the method's own.
+    """
+
+    name: str
+    method: Method
+    share: float = 1.0
+    start: Callable[[Array, MethodState, Snapshot], MethodState] | None = None
+    restart: bool = False
+    choose: Literal["accuracy", "loss", "last"] = "accuracy"
+    optimizer: optax.GradientTransformation | None = None
+    rate_scale: float = 1.0
+    joins_schedule: bool = False
+    report: Callable[[Snapshot], Array] | None = None
+
+
+Recipe = tuple[Stage, ...]
+
+
+def push_rows(transition: Transition, probs: Array) -> Array:
+    """T(x)^T p for a batch, whether the rows share their weights or each has its own. [B, K] -> [B, K]."""
+    weights_axis = 0 if transition.weights.ndim == 2 else None
+    return jax.vmap(lambda weights, p: Transition(transition.bases, weights).push(p), (weights_axis, 0))(
+        transition.weights, probs
+    )
+
+
+def class_level(matrix: Array) -> Transition:
+    """One T for every example."""
+    return Transition(matrix[None], jnp.ones(1))

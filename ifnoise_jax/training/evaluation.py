@@ -1,0 +1,113 @@
+"""Running a network over many rows, and what is measured from it without clean labels."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..core.estimators import counted_transition
+from ..core.simplex import normalize, safe_log
+from ..protocol import Labels, Method, MethodState, PyTree, Snapshot, push_rows
+from .feed import Feed, select
+from .network import apply_network
+from .sharding import Layout
+
+_ROWS_PER_CLASS_TO_COUNT = 20
+
+
+class Evaluator:
+    """A module's forward pass in evaluation mode, compiled for one batch size."""
+
+    def __init__(self, module: nn.Module, layout: Layout, batch_size: int) -> None:
+        self.layout, self.batch_size = layout, batch_size
+
+        @functools.partial(jax.jit, static_argnums=(3, 4), out_shardings=layout.replicated)
+        def forward(variables: PyTree, block: Array, rows: Array, resident: bool, field: str) -> Array:
+            return getattr(apply_network(module, variables, select(layout, block, rows, resident))[0], field)
+
+        self._forward = forward
+
+    def __call__(
+        self,
+        variables: PyTree,
+        feed: Feed,
+        rows: np.ndarray | None = None,
+        field: str = "logits",
+        transform: Callable[[Any], Any] | None = None,
+    ) -> np.ndarray:
+        rows = np.arange(len(feed)) if rows is None else rows
+        order = np.resize(rows, (-(-len(rows) // self.batch_size), self.batch_size)).astype(np.int32)
+        pieces = []
+        for line, block in zip(order, feed.blocks(order), strict=True):
+            piece = self._forward(variables, block, line, feed.resident is not None, field)
+            feed.pace(piece)
+            pieces.append(transform(np.asarray(piece)) if transform else piece)
+        return np.concatenate([np.asarray(piece) for piece in pieces])[: len(rows)]
+
+
+@dataclasses.dataclass
+class NetworkSnapshot:
+    """The trainer's `Snapshot`: variables on the devices, the method's state on the host."""
+
+    evaluator: Evaluator
+    feed: Feed
+    labels: Labels
+    training_rows: np.ndarray
+    validation_rows: np.ndarray
+    variables: PyTree
+    method: Method
+    state: MethodState
+
+    def logits(self, rows: np.ndarray | None = None) -> np.ndarray:
+        return self.evaluator(self.variables, self.feed, rows)
+
+    def features(
+        self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
+    ) -> np.ndarray:
+        return self.evaluator(self.variables, self.feed, rows, "features", transform)
+
+
+def state_of_rows(state: MethodState, rows: np.ndarray) -> MethodState:
+    return state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -> tuple[Array, Array]:
+    probs = jax.nn.softmax(logits)
+    expected = push_rows(transition(state), probs) if transition else probs
+    accuracy = labels.mean(lambda row, label: row.argmax() == label, expected)
+    return accuracy, labels.mean(lambda row, label: -safe_log(row[label]), expected)
+
+
+def validation_scores(snapshot: Snapshot) -> dict[str, float]:
+    """How well T^T p (p where there is no T) predicts the held-out given labels.
+
+    The fused matrix is never used here, because it contains the label being predicted.
+    """
+    rows = snapshot.validation_rows
+    if len(rows) == 0:
+        return {}
+    state, labels = state_of_rows(snapshot.state, rows), snapshot.labels.take(rows)
+    accuracy, loss = _score(snapshot.method.transition, state, snapshot.logits(rows), labels)
+    return {"validation_accuracy": float(accuracy), "validation_loss": float(loss)}
+
+
+def class_level_matrix(snapshot: Snapshot, num_classes: int) -> tuple[Array, str]:
+    """One T for the run, and how it was obtained."""
+    if snapshot.method.transition is None:
+        # A network has memorised some of its training labels, so held-out rows are better where enough.
+        enough = len(snapshot.validation_rows) >= _ROWS_PER_CLASS_TO_COUNT * num_classes
+        rows = snapshot.validation_rows if enough else np.arange(len(snapshot.labels.classes))
+        predicted = jnp.asarray(snapshot.logits(rows).argmax(1))
+        return counted_transition(predicted, snapshot.labels.take(rows).dense(num_classes)), "after training"
+    bases, weights = transition = snapshot.method.transition(snapshot.state)
+    if weights.ndim == 1:
+        return transition.matrix(), "method"
+    totals = jax.ops.segment_sum(weights, snapshot.logits().argmax(1), num_classes)
+    return jnp.einsum("ir,rij->ij", normalize(totals, 1 / len(bases)), bases), "mean by predicted class"

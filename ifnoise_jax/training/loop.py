@@ -1,0 +1,246 @@
+"""The one stage loop. Keys and batch order derive from (key, stage, step), so that resuming is exact."""
+
+import dataclasses
+import functools
+import math
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import numpy as np
+import optax
+from jax import Array
+from tqdm import tqdm
+
+from ..errors import TrainingError
+from ..protocol import Labels, MethodState, PyTree, Recipe, Snapshot, Stage
+from .checkpoint import Checkpoints
+from .evaluation import Evaluator, NetworkSnapshot, validation_scores
+from .feed import Feed, select
+from .options import Options
+from .plan import epoch_order, plan_stages, split_rows
+from .sharding import Layout, to_host
+from .signals import Terminated, termination_request
+from .step import Batch, Learner, TrainState, batch_labels
+
+Monitor = Callable[[NetworkSnapshot], Mapping[str, float]]
+
+_STEPS_BETWEEN_HOST_POLLS = 25
+
+
+class StageKeys(NamedTuple):
+    network: Array
+    method: Array
+    order: Array
+    steps: Array
+
+    @classmethod
+    def derive(cls, key: Array, stage_index: int) -> "StageKeys":
+        return cls(*jax.random.split(jax.random.fold_in(key, stage_index + 1), 4))
+
+
+@dataclasses.dataclass
+class Record:
+    """Where the run stands: with the arrays, all that a checkpoint holds."""
+
+    stage: int = 0
+    stage_done: bool = False
+    total_steps: int = 0
+    history: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    best_score: float | None = None
+    best_epoch: int = 0
+
+
+class Outcome(NamedTuple):
+    chosen: NetworkSnapshot
+    last: NetworkSnapshot
+    record: Record
+    resumed_from_step: int | None
+
+
+def first_method_state(key: Array, stage: Stage, learner: Learner, previous: Snapshot | None) -> MethodState:
+    """The method's state at the start of a stage, with what it takes from the stage before."""
+    init_key, start_key = jax.random.split(key)
+    blank = stage.method.init(init_key, learner.problem)
+    if stage.start is None or previous is None:
+        return blank
+    state = stage.start(start_key, blank, previous)
+    if jax.tree.structure(state) != jax.tree.structure(blank):
+        raise TypeError(f"stage {stage.name!r}: start must return a state with the structure that init gives")
+    return state
+
+
+def compile_step(learner: Learner, layout: Layout, resident: bool) -> Callable[..., TrainState]:
+    """The jitted step. It finds its own batch from the step count, so the host sends it nothing new."""
+
+    def step(state: TrainState, key_data: Array, order: Array, labels: Labels, block: Array) -> TrainState:
+        given, rows = batch_labels(labels, order[state.step % len(order)])
+        batch = Batch(select(layout, block, rows, resident), given, rows)
+        return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
+
+    return jax.jit(step, donate_argnums=0, out_shardings=layout.replicated)
+
+
+class Loop:
+    """Trains a recipe. `monitor` may add figures to the history, and has no other effect."""
+
+    def __init__(
+        self,
+        key: Array,
+        recipe: Recipe,
+        module: nn.Module,
+        initialize: Callable[[Array], PyTree],
+        optimizer: optax.GradientTransformation,
+        inputs: Any,
+        labels: Labels,
+        num_classes: int,
+        options: Options,
+        devices: Sequence[Any] | None = None,
+        checkpoints: Checkpoints | None = None,
+        monitor: Monitor | None = None,
+    ) -> None:
+        self.key, self.recipe, self.initialize, self.options = key, recipe, initialize, options
+        self.checkpoints, self.monitor = checkpoints, monitor
+        self.layout = Layout(options.batch_size, devices)
+        self.feed = Feed(inputs, self.layout)
+        self.training_rows, validation_rows = split_rows(
+            jax.random.fold_in(key, 0), labels, options.validation_share
+        )
+        plans = plan_stages(recipe, options, labels, self.training_rows, num_classes)
+        self.learners = [
+            Learner(module, stage.method, stage.optimizer or optimizer, *plan, options.augment)
+            for stage, plan in zip(recipe, plans, strict=True)
+        ]
+        self.labels = self.layout.replicate(plans[0].problem.labels)
+        evaluator = Evaluator(module, self.layout, options.batch_size)
+        self._view = functools.partial(
+            NetworkSnapshot, evaluator, self.feed, labels, self.training_rows, validation_rows
+        )
+        self.record = Record()
+        self.best: tuple[PyTree, MethodState] | None = None
+
+    def run(self, progress: bool = False) -> Outcome:
+        state = self._restore()
+        resumed_from_step = None if state is None else self.record.total_steps
+        if state is None:
+            state = self._begin_stage(None)
+        bar = tqdm(
+            total=sum(learner.problem.steps for learner in self.learners),
+            initial=self.record.total_steps,
+            disable=not progress or jax.process_index() > 0,
+            unit="step",
+            leave=False,
+            mininterval=0.5,
+        )
+        with bar, termination_request(listen=self.checkpoints is not None) as stop:
+            while True:
+                state = self._run_stage(state, bar, stop)
+                if self.record.stage == len(self.recipe) - 1:
+                    last = self._snapshot(state.variables, state.method)
+                    return Outcome(self._chosen(state), last, self.record, resumed_from_step)
+                state = self._begin_stage(state)
+
+    def _snapshot(self, variables: PyTree, method_state: MethodState) -> NetworkSnapshot:
+        return self._view(variables, self.recipe[self.record.stage].method, to_host(method_state))
+
+    def _chosen(self, state: TrainState) -> NetworkSnapshot:
+        if self.best is None:
+            return self._snapshot(state.variables, state.method)
+        return self._snapshot(self.layout.replicate(self.best[0]), self.best[1])
+
+    def _begin_stage(self, before: TrainState | None) -> TrainState:
+        previous = None if before is None else self._chosen(before)
+        index = 0 if before is None else self.record.stage + 1
+        stage, learner, keys = self.recipe[index], self.learners[index], StageKeys.derive(self.key, index)
+        method_state = first_method_state(keys.method, stage, learner, previous)
+        if previous is None or stage.restart:
+            variables = self.initialize(keys.network)
+        else:
+            variables = to_host(previous.variables)
+        state = jax.jit(learner.initial_state)(variables, method_state)
+        if before and not stage.restart and learner.optimizer is self.learners[index - 1].optimizer:
+            state = state._replace(optimizer=before.optimizer)
+        self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
+        self.best = None
+        return self.layout.replicate(to_host(state))
+
+    def _run_stage(self, state: TrainState, bar: tqdm, stop: threading.Event) -> TrainState:
+        learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)
+        step = compile_step(learner, self.layout, self.feed.resident is not None)
+        end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=self.layout.replicated)
+        key_data = self.layout.replicate(jax.random.key_data(keys.steps))
+        bar.set_description(self.recipe[self.record.stage].name)
+        while not self.record.stage_done:
+            epoch, done = divmod(int(state.step), learner.steps_per_epoch)
+            order = epoch_order(keys.order, epoch, self.training_rows, self.options.batch_size)
+            order_on_device = self.layout.replicate(order)
+            for block in self.feed.blocks(order[done:]):
+                self._stop_if_asked(state, stop)
+                state = step(state, key_data, order_on_device, self.labels, block)
+                self.feed.pace(state.step)
+                self.record.total_steps += 1
+                bar.update()
+            loss = float(state.loss_sum) / learner.steps_per_epoch
+            state = end_epoch(state, self.labels)
+            self._close_epoch(state, epoch, loss)
+            self._save(state)
+            bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+        return state
+
+    def _stop_if_asked(self, state: TrainState, stop: threading.Event) -> None:
+        polling = self.layout.processes == 1 or self.record.total_steps % _STEPS_BETWEEN_HOST_POLLS == 0
+        if self.checkpoints and polling and self.layout.any_process(stop.is_set()):
+            self._save(state)
+            raise Terminated(
+                f"stopped by SIGTERM at step {self.record.total_steps}, which is saved; resume it"
+            )
+
+    def _close_epoch(self, state: TrainState, epoch: int, loss: float) -> None:
+        record, stage = self.record, self.recipe[self.record.stage]
+        snapshot = self._snapshot(state.variables, state.method)
+        scores = {"loss": loss, **validation_scores(snapshot)}
+        number = len(record.history) + 1
+        if not all(map(math.isfinite, scores.values())) or not _all_finite(state.variables):
+            raise TrainingError(
+                f"the loss turned NaN or infinite in epoch {number} (stage {stage.name}); "
+                "lower the learning rate or rescale the inputs"
+            )
+        monitored = self.monitor(snapshot) if self.monitor else {}
+        record.history.append({"epoch": number, "stage": stage.name, **scores, **monitored})
+        score = scores.get(f"validation_{stage.choose}")
+        if score is None:
+            record.best_epoch = number
+        else:
+            score = -score if stage.choose == "loss" else score
+            if record.best_score is None or score >= record.best_score:
+                record.best_score, record.best_epoch = score, number
+                self.best = to_host(state.variables), snapshot.state
+        out_of_patience = number - record.best_epoch >= (self.options.patience or math.inf)
+        record.stage_done = out_of_patience or epoch + 1 == self.learners[record.stage].problem.epochs
+
+    def _save(self, state: TrainState) -> None:
+        if self.checkpoints:
+            trees = {"state": state, "best": self.best}
+            self.checkpoints.save(self.record.total_steps, trees, {"loop": dataclasses.asdict(self.record)})
+
+    def _restore(self) -> TrainState | None:
+        stored = self.checkpoints.load() if self.checkpoints else None
+        step = stored[1]["loop"]["total_steps"] if stored else 0
+        self.layout.require_agreement(step, "the processes see different checkpoints; share the run folder")
+        if stored is None:
+            return None
+        leaves, self.record = stored[0], Record(**stored[1]["loop"])
+        learner = self.learners[self.record.stage]
+        blank = learner.method.init(self.key, learner.problem)
+        shape = jax.eval_shape(learner.initial_state, self.initialize(self.key), blank)
+        if leaves["best"]:
+            self.best = jax.tree.unflatten(
+                jax.tree.structure((shape.variables, shape.method)), leaves["best"]
+            )
+        return self.layout.replicate(jax.tree.unflatten(jax.tree.structure(shape), leaves["state"]))
+
+
+def _all_finite(tree: PyTree) -> bool:
+    return all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(tree))

@@ -1,0 +1,49 @@
+"""The settings of a run that belong to no method, and how their defaults follow the data."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ..settings import About
+
+SCHEDULES: dict[str, Callable[[Array], Array]] = {
+    "cosine": lambda done: 0.5 + 0.5 * jnp.cos(jnp.pi * done),
+    "constant": jnp.ones_like,
+    "ramp": lambda done: jnp.minimum(done / 0.1, (1 - done) / 0.9),
+    "exponential": lambda done: 0.1**done,
+}
+_LEAST_STEPS = 1500
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    epochs: Annotated[int, About("epochs over all stages; small data gets more", 1)] = 20
+    batch_size: Annotated[int, About("rows a step, over all devices; small data gets fewer", 1)] = 128
+    optimizer: Annotated[str, About("the network's optimiser", choices=("sgd", "nesterov", "adam"))] = "sgd"
+    learning_rate: Annotated[float, About("the peak learning rate", 0)] = 0.01
+    momentum: Annotated[float, About("SGD's momentum", 0, 1)] = 0.9
+    weight_decay: Annotated[float, About("L2 penalty, added to every gradient", 0)] = 1e-4
+    schedule: Annotated[str, About("the learning rate's curve", choices=tuple(SCHEDULES))] = "cosine"
+    validation_share: Annotated[float, About("given labels held out to choose the epoch", 0, 0.9)] = 0.1
+    patience: Annotated[int | None, About("end a stage after this many epochs without a gain", 1)] = None
+    augment: Annotated[bool, About("random crops and flips of images")] = False
+    precision: Annotated[str, About("the network's arithmetic", choices=("float32", "bfloat16"))] = "float32"
+
+    def scaled_to(self, num_rows: int) -> "Options":
+        """These defaults with the batch and the epochs that give a small data set enough steps."""
+        batch_size = min(self.batch_size, max(16, 2 ** int(math.log2(max(num_rows / 20, 1)))))
+        epochs = min(100, math.ceil(_LEAST_STEPS * batch_size / num_rows))
+        return dataclasses.replace(self, batch_size=batch_size, epochs=max(self.epochs, epochs))
+
+    def build_optimizer(self) -> optax.GradientTransformation:
+        """The optimiser at its peak rate; the step applies the schedule to its updates."""
+        if self.optimizer == "adam":
+            descent = optax.adam(self.learning_rate)
+        else:
+            descent = optax.sgd(self.learning_rate, self.momentum, nesterov=self.optimizer == "nesterov")
+        return optax.chain(optax.add_decayed_weights(self.weight_decay), descent)

@@ -1,0 +1,76 @@
+"""What is fixed before the first step: the held-out rows, each stage's length and each epoch's order."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from ..errors import InputError
+from ..protocol import Labels, Problem, Recipe
+from .options import SCHEDULES, Options
+
+
+def host_generator(key: Array, *path: int) -> np.random.Generator:
+    """A NumPy generator that depends on `key` and `path` alone; the host shuffles faster than XLA."""
+    return np.random.default_rng([*np.asarray(jax.random.key_data(key)).tolist(), *path])
+
+
+def split_rows(key: Array, labels: Labels, validation_share: float) -> tuple[np.ndarray, np.ndarray]:
+    """The training and held-out rows. Blank rows are in neither; no class loses its last row."""
+    shuffled = host_generator(key).permutation(np.flatnonzero(np.asarray(labels.weight) > 0))
+    first_of_class = np.unique(np.asarray(labels.classes)[shuffled, 0], return_index=True)[1]
+    held_out = np.delete(shuffled, first_of_class)[: round(validation_share * len(shuffled))]
+    return np.setdiff1d(shuffled, held_out), np.sort(held_out)
+
+
+def epoch_order(key: Array, epoch: int, rows: np.ndarray, batch_size: int) -> np.ndarray:
+    """[steps, B] row numbers. The last batch is filled with real rows written as ~row, which marks them
+    as padding: they count for nothing in the loss, and batch statistics still see real data.
+    """
+    shuffled = host_generator(key, epoch).permutation(rows)
+    padding = ~np.resize(shuffled, -len(rows) % batch_size)
+    return np.concatenate([shuffled, padding]).astype(np.int32).reshape(-1, batch_size)
+
+
+def split_epochs(recipe: Recipe, epochs: int) -> list[int]:
+    """Each stage's epochs: in proportion to its share, at least one, and `epochs` in all."""
+    if epochs < len(recipe):
+        names = ", ".join(stage.name for stage in recipe)
+        raise InputError(f"this method has {len(recipe)} stages ({names}), so give at least that many epochs")
+    shares = np.array([stage.share for stage in recipe])
+    wanted = epochs * shares / shares.sum()
+    lengths = np.ones(len(recipe), int)
+    for _ in range(epochs - len(recipe)):
+        lengths[(wanted - lengths).argmax()] += 1
+    return lengths.tolist()
+
+
+class StagePlan(NamedTuple):
+    problem: Problem
+    rate: Callable[[Array], Array]  # the step in the stage -> the factor on the network's updates
+
+
+def plan_stages(
+    recipe: Recipe, options: Options, labels: Labels, training_rows: np.ndarray, num_classes: int
+) -> list[StagePlan]:
+    steps_per_epoch = -(-len(training_rows) // options.batch_size)
+    lengths = np.array(split_epochs(recipe, options.epochs))
+    curve_of_stage = np.cumsum([not stage.joins_schedule for stage in recipe])
+    in_training = np.isin(np.arange(len(labels.classes)), training_rows)
+    visible = labels._replace(shares=labels.shares * in_training[:, None])
+
+    def plan(index: int) -> StagePlan:
+        on_curve = lengths * steps_per_epoch * (curve_of_stage == curve_of_stage[index])
+        before, total = int(on_curve[:index].sum()), int(on_curve.sum())
+
+        def rate(step: Array) -> Array:
+            return recipe[index].rate_scale * SCHEDULES[options.schedule]((before + step + 0.5) / total)
+
+        epochs = int(lengths[index])
+        return StagePlan(
+            Problem(num_classes, options.batch_size, epochs * steps_per_epoch, epochs, visible), rate
+        )
+
+    return [plan(index) for index in range(len(recipe))]

@@ -1,0 +1,65 @@
+"""Where arrays live: the batch is split over the devices, and all else is replicated."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.experimental import multihost_utils
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from ..errors import InputError
+from ..protocol import PyTree
+
+
+class Layout:
+    """A one-axis mesh over as many devices as divide the batch evenly."""
+
+    def __init__(self, batch_size: int, devices: Sequence[Any] | None = None) -> None:
+        devices = sorted(devices or jax.devices(), key=lambda device: device.process_index)
+        self.processes = len({device.process_index for device in devices})
+        if self.processes > 1 and batch_size % len(devices):
+            raise InputError(f"batch_size {batch_size} must be a multiple of the {len(devices)} devices")
+        self.device_count = max(count for count in range(1, len(devices) + 1) if batch_size % count == 0)
+        mesh = Mesh(np.array(devices[: self.device_count]), ("batch",), axis_types=(AxisType.Auto,))
+        self.replicated = NamedSharding(mesh, PartitionSpec())
+        self.split = NamedSharding(mesh, PartitionSpec("batch"))
+
+    def replicate(self, tree: PyTree) -> PyTree:
+        """Puts a host value, the same in every process, on every device."""
+        return jax.tree.map(
+            lambda leaf: jax.make_array_from_process_local_data(self.replicated, np.asarray(leaf)), tree
+        )
+
+    def own_share(self, order: np.ndarray) -> np.ndarray:
+        """The columns of [steps, B] that this process's devices take."""
+        return np.split(order, self.processes, axis=1)[jax.process_index() if self.processes > 1 else 0]
+
+    def from_shares(self, own: np.ndarray) -> Array:
+        return jax.make_array_from_process_local_data(self.split, own)
+
+    def shard(self, tree: PyTree) -> PyTree:
+        return jax.lax.with_sharding_constraint(tree, self.split)
+
+    def gather(self, tree: PyTree) -> PyTree:
+        return jax.lax.with_sharding_constraint(tree, self.replicated)
+
+    def any_process(self, flag: bool) -> bool:
+        """Whether `flag` is set anywhere. Every process must call this at the same point."""
+        return bool(multihost_utils.process_allgather(np.array(flag)).any()) if self.processes > 1 else flag
+
+    def require_agreement(self, value: int, message: str) -> None:
+        """Refuses to go on unless every process holds the same `value`."""
+        if self.processes > 1 and (multihost_utils.process_allgather(np.array(value)) != value).any():
+            raise InputError(message)
+
+    def pace(self, result: PyTree) -> None:
+        """Waits for a step on several CPU devices, whose collectives share one small thread pool."""
+        if self.device_count > 1 and jax.default_backend() == "cpu":
+            jax.block_until_ready(result)
+
+
+def to_host(tree: PyTree) -> PyTree:
+    """A copy, which outlives the donation of the device's buffers."""
+    return jax.tree.map(np.array, tree)
