@@ -26,6 +26,7 @@ Memory = Annotated[float, About("the share of the stage that the counts remember
 
 # The authors' beta2 B / (1 - beta1): the counts that the Dirichlet holds once it has settled.
 _SETTLED_COUNTS = 5120
+_AUTHORS_MEMORY = 1000  # steps: 1 / (1 - beta1)
 # A draw costs K^2 gamma variates a step; past this many classes the mean stands in for it.
 MAX_CLASSES_TO_SAMPLE = 128
 
@@ -44,8 +45,8 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
     def init(key: Array, problem: Problem) -> MethodState:
         steps = memory * problem.steps
         betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
-        # The prior keeps its weight against a row's counts, which thin out as classes multiply.
-        first = prior * min(1, 100 / problem.num_classes) * jnp.eye(problem.num_classes)
+        # A shorter memory counts faster. The prior grows with it, and so lasts until the network has learnt.
+        first = prior * _AUTHORS_MEMORY / steps * jnp.eye(problem.num_classes)
         return MethodState(shared=Posterior(first, *betas))
 
     def loss(
