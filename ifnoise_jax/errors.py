@@ -12,6 +12,10 @@ class TrainingError(RuntimeError):
     """A run that started and could not finish. The message says what to try."""
 
 
+class Terminated(TrainingError):
+    """The run stopped on SIGTERM, after saving a checkpoint."""
+
+
 def require_known(kind: str, name: str, known: Collection[str]) -> None:
     """Refuses a name outside `known`, and suggests the nearest one."""
     if name not in known:

@@ -12,13 +12,23 @@ _ADDRESS = "https://www.cs.toronto.edu/~kriz/"
 CIFAR10 = OfficialFiles(
     "cifar10",
     (*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"),
-    (Download(_ADDRESS + "cifar-10-binary.tar.gz", "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"),),
+    (
+        Download(
+            _ADDRESS + "cifar-10-binary.tar.gz",
+            "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd",
+        ),
+    ),
     ("cifar-10-batches-bin",),
 )
 CIFAR100 = OfficialFiles(
     "cifar100",
     ("train.bin", "test.bin", "fine_label_names.txt"),
-    (Download(_ADDRESS + "cifar-100-binary.tar.gz", "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec"),),
+    (
+        Download(
+            _ADDRESS + "cifar-100-binary.tar.gz",
+            "58a81ae192c23a4be8b1804d68e518ed807d710a4eb253b1f2a199162a40d8ec",
+        ),
+    ),
     ("cifar-100-binary",),
 )
 _CIFAR10_NAMES = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -30,7 +40,9 @@ _PIXELS = 3 * 32 * 32
 def _read_records(path: Path, label_bytes: int, num_classes: int) -> np.ndarray:
     content, size = np.fromfile(path, np.uint8), label_bytes + _PIXELS
     if len(content) % size or len(content) == 0:
-        raise InputError(f"{path} is truncated: {len(content)} bytes are not whole images of {size}; replace the file")
+        raise InputError(
+            f"{path} is truncated: {len(content)} bytes are not whole images of {size}; replace the file"
+        )
     records = content.reshape(-1, size)
     checked_labels(records[:, label_bytes - 1], len(records), num_classes, path)
     return records

@@ -26,7 +26,9 @@ def _find_lists(data_dir: Path | None) -> tuple[Path, Path]:
                 return root, folder
             if len(missing) < 4:
                 raise InputError(f"{folder / missing[0]} is missing; clothing1m needs it")
-    raise InputError(f"clothing1m has no download: give as --data-dir the folder with {', '.join(_TRAIN + _TEST)}")
+    raise InputError(
+        f"clothing1m has no download: give as --data-dir the folder with {', '.join(_TRAIN + _TEST)}"
+    )
 
 
 def _read_split(root: Path, keys_path: Path, labels_path: Path) -> tuple[ImageStream, np.ndarray]:
@@ -43,10 +45,14 @@ def _read_split(root: Path, keys_path: Path, labels_path: Path) -> tuple[ImageSt
             raise InputError(f"{labels_path} has no label for {key}, which {keys_path.name} lists")
         if not (root / key).is_file():
             raise InputError(f"{root / key} is missing; {keys_path.name} lists it")
-    labels = checked_labels(np.array([label_of[key] for key in keys]), len(keys), len(_CLASS_NAMES), labels_path)
+    labels = checked_labels(
+        np.array([label_of[key] for key in keys]), len(keys), len(_CLASS_NAMES), labels_path
+    )
 
     def read(key: bytes) -> np.ndarray:
-        return square_pixels(open_image(root / key.decode(), _SIZE_BEFORE_CROP), _SIZE, _SIZE / _SIZE_BEFORE_CROP)
+        return square_pixels(
+            open_image(root / key.decode(), _SIZE_BEFORE_CROP), _SIZE, _SIZE / _SIZE_BEFORE_CROP
+        )
 
     return ImageStream(read, np.array([key.encode() for key in keys]), (_SIZE, _SIZE, 3)), labels
 

@@ -34,5 +34,7 @@ def checked_labels(labels: np.ndarray, num_images: int, num_classes: int, file: 
         raise InputError(f"{file} holds {len(labels)} labels for {num_images} images; replace the file")
     outside = (labels < 0) | (labels >= num_classes)
     if outside.any():
-        raise InputError(f"{file} holds the label {labels[outside][0]}, outside 0 to {num_classes - 1}; replace the file")
+        raise InputError(
+            f"{file} holds the label {labels[outside][0]}, outside 0 to {num_classes - 1}; replace the file"
+        )
     return labels.astype(np.int32)

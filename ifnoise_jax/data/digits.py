@@ -14,8 +14,14 @@ SVHN = OfficialFiles(
     "svhn",
     ("train_32x32.mat", "test_32x32.mat"),
     (
-        Download(_SVHN_ADDRESS + "train_32x32.mat", "435e94d69a87fde4fd4d7f3dd208dfc32cb6ae8af2240d066de1df7508d083b8"),
-        Download(_SVHN_ADDRESS + "test_32x32.mat", "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b"),
+        Download(
+            _SVHN_ADDRESS + "train_32x32.mat",
+            "435e94d69a87fde4fd4d7f3dd208dfc32cb6ae8af2240d066de1df7508d083b8",
+        ),
+        Download(
+            _SVHN_ADDRESS + "test_32x32.mat",
+            "cdce80dfb2a2c4c6160906d0bd7c68ec5a99d7ca4831afa54f09182025b6a75b",
+        ),
     ),
 )
 
@@ -38,7 +44,9 @@ def _read_svhn(path: Path) -> tuple[np.ndarray, np.ndarray]:
         stored = loadmat(path)
         images, labels = np.ascontiguousarray(stored["X"].transpose(3, 0, 1, 2)), stored["y"].ravel()
     except Exception as error:  # SciPy raises half a dozen kinds for a short file
-        raise InputError(f"{path} is truncated or is not SVHN's cropped digits ({error}); replace the file") from None
+        raise InputError(
+            f"{path} is truncated or is not SVHN's cropped digits ({error}); replace the file"
+        ) from None
     return images, checked_labels(np.where(labels == 10, 0, labels), len(images), 10, path)
 
 

@@ -23,9 +23,11 @@ class OfficialFiles(NamedTuple):
 
 
 def cache_folder() -> Path:
+    if chosen := os.environ.get("IFNOISE_CACHE"):
+        return Path(chosen)
     import platformdirs
 
-    return Path(os.environ.get("IFNOISE_CACHE") or platformdirs.user_cache_dir("ifnoise_jax"))
+    return platformdirs.user_cache_path("ifnoise_jax")
 
 
 def _present(folder: Path, name: str) -> Path | None:
@@ -62,7 +64,9 @@ def _download(download: Download, files: OfficialFiles, folder: Path) -> Path:
     import pooch
 
     try:
-        return Path(pooch.retrieve(download.url, f"sha256:{download.sha256}", Path(download.url).name, folder))
+        return Path(
+            pooch.retrieve(download.url, f"sha256:{download.sha256}", Path(download.url).name, folder)
+        )
     except (OSError, ValueError) as error:  # pooch reports a wrong checksum as a ValueError
         cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__
         wanted = ", ".join(Path(each.url).name for each in files.downloads)

@@ -19,8 +19,12 @@ def _official(name: str, checksum: str) -> OfficialFiles:
 
 
 _FILES = {
-    "cifar10": _official("CIFAR-10_human.pt", "873e69c39cb9b5e97fb6bae2d60bb59b38a5cbc31d2b868f7903dcb2b9dd2310"),
-    "cifar100": _official("CIFAR-100_human.pt", "bd2d80409754d420292d622e15e25248ba21e37d27429efac49c8da723f44394"),
+    "cifar10": _official(
+        "CIFAR-10_human.pt", "873e69c39cb9b5e97fb6bae2d60bb59b38a5cbc31d2b868f7903dcb2b9dd2310"
+    ),
+    "cifar100": _official(
+        "CIFAR-100_human.pt", "bd2d80409754d420292d622e15e25248ba21e37d27429efac49c8da723f44394"
+    ),
 }
 _LABEL_SETS = {
     "cifar10": {
@@ -68,7 +72,9 @@ def _read(path: Path, keys: tuple[str, ...]) -> list[np.ndarray]:
         values = [stored[key] for key in keys]
         return [value.integers() if isinstance(value, _Stored) else np.array(value, int) for value in values]
     except Exception as error:  # a damaged pickle can raise anything
-        raise InputError(f"{path} is truncated or is not a CIFAR-N file ({error}); replace the file") from None
+        raise InputError(
+            f"{path} is truncated or is not a CIFAR-N file ({error}); replace the file"
+        ) from None
 
 
 def check_label_set(dataset_name: str, label_set: str) -> None:

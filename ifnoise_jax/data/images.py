@@ -18,7 +18,9 @@ def open_image(path: str | Path, size: int) -> Image.Image:
             stored.draft("RGB", (size, size))
             image = ImageOps.exif_transpose(stored)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"cannot read the image {path} ({getattr(error, 'strerror', None) or error})") from None
+        raise InputError(
+            f"cannot read the image {path} ({getattr(error, 'strerror', None) or error})"
+        ) from None
     if image.mode.startswith("I"):  # Pillow would clip 16 bits to 8, not scale them
         image = Image.fromarray((np.asarray(image) // 257).astype(np.uint8))
     if image.has_transparency_data:
@@ -30,7 +32,9 @@ def square_pixels(image: Image.Image, size: int, kept: float = 1.0) -> np.ndarra
     """The central square, `kept` of the shorter side wide, at `size` pixels."""
     side = kept * min(image.size)
     left, top = (image.width - side) / 2, (image.height - side) / 2
-    return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side)))
+    return np.asarray(
+        image.resize((size, size), Image.Resampling.BICUBIC, (left, top, left + side, top + side))
+    )
 
 
 class ImageStream:
@@ -38,7 +42,9 @@ class ImageStream:
 
     streams_from_disk = True
 
-    def __init__(self, read: Callable[[Any], np.ndarray], keys: np.ndarray, image_shape: Sequence[int]) -> None:
+    def __init__(
+        self, read: Callable[[Any], np.ndarray], keys: np.ndarray, image_shape: Sequence[int]
+    ) -> None:
         self.read, self.keys, self.shape = read, keys, (len(keys), *image_shape)
 
     def __len__(self) -> int:

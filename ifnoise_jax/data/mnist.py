@@ -48,7 +48,18 @@ FASHION_MNIST = OfficialFiles(
     ("FashionMNIST/raw",),
     Path("/usr/share/datasets/fashion-mnist"),
 )
-_GARMENTS = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
+_GARMENTS = (
+    "T-shirt/top",
+    "Trouser",
+    "Pullover",
+    "Dress",
+    "Coat",
+    "Sandal",
+    "Shirt",
+    "Sneaker",
+    "Bag",
+    "Ankle boot",
+)
 
 
 def _read_idx(path: Path, rank: int) -> np.ndarray:
@@ -58,7 +69,9 @@ def _read_idx(path: Path, rank: int) -> np.ndarray:
         raise InputError(f"{path} is truncated or damaged; replace the file") from None
     start = 4 + 4 * rank
     if len(content) < start or content[:4] != bytes([0, 0, 8, rank]):
-        raise InputError(f"{path} is not an IDX file of {'images' if rank == 3 else 'labels'}; replace the file")
+        raise InputError(
+            f"{path} is not an IDX file of {'images' if rank == 3 else 'labels'}; replace the file"
+        )
     shape = np.frombuffer(content, ">u4", rank, 4).tolist()
     if len(content) - start != math.prod(shape):
         raise InputError(

@@ -58,18 +58,24 @@ def parse_noise(noise: str) -> tuple[str, Any]:
         rate = math.nan
     highest = 0.5 if kind == "trid" else 1
     if not 0 <= rate <= highest:
-        raise InputError(f"the rate of {kind} noise must be from 0 to {highest}, as in {kind}:0.4, not {argument!r}")
+        raise InputError(
+            f"the rate of {kind} noise must be from 0 to {highest}, as in {kind}:0.4, not {argument!r}"
+        )
     return kind, rate
 
 
 def _class_conditional(key: Array, kind: str, rate: float, num_classes: int) -> np.ndarray:
-    matrix = core.random_matrix(key, num_classes, rate) if kind == "rand" else _MATRICES[kind](num_classes, rate)
+    matrix = (
+        core.random_matrix(key, num_classes, rate) if kind == "rand" else _MATRICES[kind](num_classes, rate)
+    )
     if not np.isfinite(matrix).all():
         raise InputError(f"{kind} noise cannot reach a rate of {rate} with {num_classes} classes; lower it")
     return np.maximum(np.asarray(matrix), 0)
 
 
-def _instance_rows(key: Array, inputs: Any, labels: np.ndarray, num_classes: int, rate: float, shared: bool) -> np.ndarray:
+def _instance_rows(
+    key: Array, inputs: Any, labels: np.ndarray, num_classes: int, rate: float, shared: bool
+) -> np.ndarray:
     rates_key, projection_key = jax.random.split(key)
     scores = np.empty((len(labels), num_classes), np.float32)
     for label in np.unique(labels):
@@ -92,7 +98,9 @@ def add_noise(
     """
     kind, rate = parse_noise(noise)
     if kind in ("human", "file"):
-        raise InputError(f"{kind} labels are read, not drawn; add_noise takes a synthetic kind such as symm:0.2")
+        raise InputError(
+            f"{kind} labels are read, not drawn; add_noise takes a synthetic kind such as symm:0.2"
+        )
     inputs = check_inputs(inputs)
     votes, num_classes = check_labels(labels, len(inputs), num_classes)
     if votes.shape[1] > 1 or votes.min() < 0:
@@ -123,6 +131,8 @@ def noisy_labels_of(key: Array, dataset: Dataset, noise: str, data_dir: Path | N
     elif dataset.clean or kind == "none":
         return add_noise(key, dataset.train_inputs, truth, noise, dataset.num_classes, dataset.cycle)
     else:
-        raise InputError(f"{dataset.name}'s labels are already noisy and their truth is unknown; leave out --noise")
+        raise InputError(
+            f"{dataset.name}'s labels are already noisy and their truth is unknown; leave out --noise"
+        )
     one_hot = jax.nn.one_hot(labels, dataset.num_classes)
     return NoisyLabels(labels, truth, np.asarray(core.counted_transition(jax.numpy.asarray(truth), one_hot)))

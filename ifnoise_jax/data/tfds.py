@@ -44,14 +44,18 @@ def load_tfds(name: str, data_dir: Path | None) -> Dataset:
     try:  # from the stored files alone: no download, and none of the data set's own code
         builder = read_only_builder.builder_from_files(name, data_dir=data_dir and str(data_dir))
     except (tfds.core.DatasetNotFoundError, ValueError):
-        raise InputError(f"tfds:{name} is not in {data_dir or tfds.core.constants.DATA_DIR}; {prepare}") from None
+        raise InputError(
+            f"tfds:{name} is not in {data_dir or tfds.core.constants.DATA_DIR}; {prepare}"
+        ) from None
     info = builder.info
     if info.file_format != tfds.core.FileFormat.ARRAY_RECORD:
         raise InputError(f"tfds:{name} is stored as TFRecord, which needs TensorFlow; {prepare}")
     image_key, label_key = info.supervised_keys or ("image", "label")
     image, label = (dict(info.features.items()).get(key) for key in (image_key, label_key))
     if not isinstance(image, tfds.features.Image) or not isinstance(label, tfds.features.ClassLabel):
-        raise InputError(f"tfds:{name} is not an image classification set: it needs an Image and a ClassLabel")
+        raise InputError(
+            f"tfds:{name} is not an image classification set: it needs an Image and a ClassLabel"
+        )
 
     def labelled(*splits: str) -> tuple[Any, np.ndarray]:
         for split in (split for split in splits if split in info.splits):

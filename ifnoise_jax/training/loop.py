@@ -14,7 +14,7 @@ import optax
 from jax import Array
 from tqdm import tqdm
 
-from ..errors import TrainingError
+from ..errors import Terminated, TrainingError
 from ..protocol import Labels, MethodState, PyTree, Recipe, Snapshot, Stage
 from .checkpoint import Checkpoints
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
@@ -22,7 +22,7 @@ from .feed import Feed, select
 from .options import Options
 from .plan import epoch_order, plan_stages, split_rows
 from .sharding import Layout, to_host
-from .signals import Terminated, termination_request
+from .signals import termination_request
 from .step import Batch, Learner, TrainState, batch_labels
 
 Monitor = Callable[[NetworkSnapshot], Mapping[str, float]]
@@ -60,7 +60,7 @@ class Outcome(NamedTuple):
     resumed_from_step: int | None
 
 
-def first_method_state(key: Array, stage: Stage, learner: Learner, previous: Snapshot | None) -> MethodState:
+def _first_method_state(key: Array, stage: Stage, learner: Learner, previous: Snapshot | None) -> MethodState:
     """The method's state at the start of a stage, with what it takes from the stage before."""
     init_key, start_key = jax.random.split(key)
     blank = stage.method.init(init_key, learner.problem)
@@ -70,6 +70,22 @@ def first_method_state(key: Array, stage: Stage, learner: Learner, previous: Sna
     if jax.tree.structure(state) != jax.tree.structure(blank):
         raise TypeError(f"stage {stage.name!r}: start must return a state with the structure that init gives")
     return state
+
+
+def first_train_state(
+    keys: StageKeys,
+    stage: Stage,
+    learner: Learner,
+    initialize: Callable[[Array], PyTree],
+    previous: NetworkSnapshot | None,
+    optimizer_state: PyTree | None,
+) -> TrainState:
+    """A stage's first state, on the host. `optimizer_state` is the last stage's, if it had this optimiser."""
+    method_state = _first_method_state(keys.method, stage, learner, previous)
+    fresh = previous is None or stage.restart
+    variables = initialize(keys.network) if previous is None or fresh else to_host(previous.variables)
+    state = jax.jit(learner.initial_state)(variables, method_state)
+    return to_host(state if fresh or optimizer_state is None else state._replace(optimizer=optimizer_state))
 
 
 def compile_step(learner: Learner, layout: Layout, resident: bool) -> Callable[..., TrainState]:
@@ -154,17 +170,13 @@ class Loop:
         previous = None if before is None else self._chosen(before)
         index = 0 if before is None else self.record.stage + 1
         stage, learner, keys = self.recipe[index], self.learners[index], StageKeys.derive(self.key, index)
-        method_state = first_method_state(keys.method, stage, learner, previous)
-        if previous is None or stage.restart:
-            variables = self.initialize(keys.network)
-        else:
-            variables = to_host(previous.variables)
-        state = jax.jit(learner.initial_state)(variables, method_state)
-        if before and not stage.restart and learner.optimizer is self.learners[index - 1].optimizer:
-            state = state._replace(optimizer=before.optimizer)
+        carried = (
+            before.optimizer if before and learner.optimizer is self.learners[index - 1].optimizer else None
+        )
+        state = first_train_state(keys, stage, learner, self.initialize, previous, carried)
         self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
         self.best = None
-        return self.layout.replicate(to_host(state))
+        return self.layout.replicate(state)
 
     def _run_stage(self, state: TrainState, bar: tqdm, stop: threading.Event) -> TrainState:
         learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)

@@ -5,12 +5,6 @@ import signal
 import threading
 from collections.abc import Iterator
 
-from ..errors import TrainingError
-
-
-class Terminated(TrainingError):
-    """The run stopped on SIGTERM, after saving a checkpoint."""
-
 
 @contextlib.contextmanager
 def termination_request(listen: bool) -> Iterator[threading.Event]:

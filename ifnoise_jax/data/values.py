@@ -1,0 +1,132 @@
+"""Numbers and dates as people type them. Where a spelling has two readings, the user is asked."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .sheets import Sheet
+
+GAPS = frozenset(
+    ("", "na", "n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "–", "—", ".", "#n/a", "\\n")
+)
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+DATE_ORDERS = ("dmy", "mdy")
+
+_DECORATION = "[\\s\u00a0\u202f'’$€£¥₹%]"
+_TWO_READINGS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_NUMBER = {
+    ".": r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?",
+    ",": r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?|\d+,?\d*|,\d+)(?:[eE][-+]?\d+)?",
+}
+_YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})(?:\D|$)"
+_YEAR_FIRST = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}(?:\D|$)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_WORDED = rf"^(?:[a-z]+,? )?(?:{_DAY}[- ]{_MONTH}|{_MONTH} {_DAY}),?[- ]\d{{2,4}}(?:\D|$)"
+
+
+class Conventions(NamedTuple):
+    """What the user said of a file's spelling, for when the file does not show it."""
+
+    decimal: str | None = None  # point or comma
+    dates: str | None = None  # dmy or mdy
+
+
+def filled_cells(sheet: Sheet, name: str) -> pd.Series:
+    """A column's cells that are no gap, trimmed, and indexed by row."""
+    cells = pd.Series(sheet.text(name), dtype="string[pyarrow]").str.strip()
+    return cells[~cells.str.lower().isin(GAPS)]
+
+
+def _bare(cells: pd.Series) -> pd.Series:
+    signed = cells.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    return signed.str.replace(_DECORATION, "", regex=True)
+
+
+def _marks_shown(bare: pd.Series) -> list[str]:
+    """The decimal marks under which alone some cell is a number, the commonest first."""
+    point, comma = (bare.str.fullmatch(_NUMBER[mark]) for mark in ".,")
+    counts = {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+    return sorted((mark for mark in counts if counts[mark]), key=lambda mark: -counts[mark])
+
+
+def _decimal_mark(sheet: Sheet, name: str, bare: pd.Series, conventions: Conventions) -> str:
+    """By the column's own cells, else by the user's word, else by the other columns."""
+    if shown := _marks_shown(bare):
+        return shown[0]
+    doubtful = bare[bare.str.fullmatch(_TWO_READINGS)]
+    if conventions.decimal or doubtful.empty:
+        return DECIMAL_MARKS[conventions.decimal or "point"]
+    if sheet.separator != ";" and not doubtful.str.contains(",").any():
+        return "."
+    elsewhere = {mark for other in sheet.cells for mark in _marks_shown(_bare(filled_cells(sheet, other)))}
+    if len(elsewhere) == 1:
+        return elsewhere.pop()
+    raise InputError(
+        f"{doubtful.iloc[0]!r} on line {sheet.lines[doubtful.index[0]]} of {sheet.path} (column {name!r}) "
+        "may be a decimal or thousands; say which mark is the decimal with --decimal point or --decimal comma"
+    )
+
+
+def _spread(values: Iterable[float], rows: pd.Index, num_rows: int) -> np.ndarray:
+    column = np.full(num_rows, np.nan)
+    column[rows] = values
+    return np.where(np.abs(column) < 1e30, column, np.nan)
+
+
+def numbers_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> np.ndarray:
+    """[N], NaN where a cell is a gap or no number. Currency signs and thousands' marks are dropped."""
+    plain = cells.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+    if plain.all() and sheet.separator != ";" and conventions.decimal != "comma":
+        return _spread(cells.astype("float64[pyarrow]"), cells.index, len(sheet))
+    bare = _bare(cells)
+    numeric = bare[bare.str.fullmatch(_NUMBER["."]) | bare.str.fullmatch(_NUMBER[","])]
+    mark = _decimal_mark(sheet, name, numeric, conventions) if 2 * len(numeric) >= len(bare) else "."
+    other = "," if mark == "." else "."
+    follows = numeric.str.fullmatch(_NUMBER[mark])
+    plainest = (
+        numeric.str.replace(other, "").where(follows, numeric.str.replace(mark, "")).str.replace(",", ".")
+    )
+    scale = np.where(cells[numeric.index].str.endswith("%"), 0.01, 1)
+    return _spread([float(text) for text in plainest] * scale, numeric.index, len(sheet))
+
+
+def _day_first(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> bool:
+    parts = np.array([re.findall(_YEAR_LAST, cell)[0] for cell in cells], int)
+    day_first, month_first = (parts > 12).any(0)
+    if day_first != month_first:
+        return bool(day_first)
+    if not day_first and (conventions.dates or (parts[:, 0] == parts[:, 1]).all()):
+        return conventions.dates == "dmy"
+    row = (parts[:, 0] != parts[:, 1]).argmax()
+    remedy = (
+        "the column has both orders, so retype it in one"
+        if day_first
+        else "say which with --dates dmy or mdy"
+    )
+    raise InputError(
+        f"{cells.iloc[row]!r} on line {sheet.lines[cells.index[row]]} of {sheet.path} (column {name!r}) "
+        f"may have the day or the month first; {remedy}"
+    )
+
+
+def looks_like_date(cells: pd.Series) -> pd.Series:
+    dated = cells.str.match(_YEAR_LAST) | cells.str.match(_YEAR_FIRST) | cells.str.match(_WORDED, case=False)
+    return dated & (cells.str.len() < 48)
+
+
+def dates_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> np.ndarray:
+    """[N] days since 1970 in UTC, NaN where a cell is a gap or no date."""
+    dated = cells[looks_like_date(cells)]
+    year_last = dated.str.match(_YEAR_LAST)
+    column = np.full(len(sheet), np.nan)
+    for part in (dated[year_last], dated[~year_last]):
+        if not part.empty:
+            day_first = bool(year_last[part.index[0]]) and _day_first(sheet, name, part, conventions)
+            moments = pd.to_datetime(part, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
+            column[part.index] = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    return column

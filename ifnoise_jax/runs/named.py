@@ -1,0 +1,140 @@
+"""A run on a named data set: corrupt its labels, train through them, and score against the truth."""
+
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from ..api import Result, train
+from ..assembly import check_settings, resolve_setup
+from ..core import average_total_variation
+from ..data import Dataset, load_dataset
+from ..data.human_labels import check_label_set
+from ..data.noise import NoisyLabels, noisy_labels_of, parse_noise
+from ..errors import InputError
+from ..training.evaluation import NetworkSnapshot
+from ..training.feed import Feed
+from ..training.loop import Monitor
+from ..validation import as_key, digest
+from .folder import RunFolder, write_history, write_matrix
+from .picture import draw_run
+from .request import ORACLE, Request
+
+
+class Trial(NamedTuple):
+    """A request with its data. Only `noisy.labels` and the training inputs ever reach the trainer."""
+
+    request: Request
+    dataset: Dataset
+    noisy: NoisyLabels
+    settings: dict[str, Any]
+    key: jax.Array
+
+
+def load_requested(request: Request) -> Dataset:
+    """Checks the noise first, so that a typing error does not wait for a download."""
+    kind, argument = parse_noise(request.noise)
+    if kind == "human":
+        check_label_set(request.data, argument.lower())
+    return load_dataset(request.data, request.data_dir)
+
+
+def prepare_trial(request: Request, dataset: Dataset) -> Trial:
+    noise_key, train_key = jax.random.split(as_key(request.seed))
+    noisy = noisy_labels_of(noise_key, dataset, request.noise, request.data_dir)
+    settings = request.settings_with_files(dataset.class_names, len(noisy.labels))
+    if request.settings.get("confidence") == ORACLE:
+        if not dataset.clean:
+            raise InputError(f"an oracle needs the true labels, which {dataset.name} lacks")
+        rows = noisy.matrix[noisy.true_labels] if noisy.rows is None else noisy.rows
+        settings["confidence"] = rows[np.arange(len(rows)), noisy.true_labels]
+    return Trial(request, dataset, noisy, settings, train_key)
+
+
+def accuracy_monitor(inputs: Any, labels: np.ndarray) -> Callable[[NetworkSnapshot], dict[str, float]]:
+    """Scores each epoch on the test set, for the curves. Nothing is chosen by it."""
+    feeds: list[Feed] = []
+
+    def monitor(snapshot: NetworkSnapshot) -> dict[str, float]:
+        if not feeds:
+            feeds.append(Feed(inputs, snapshot.evaluator.layout))
+        predicted = snapshot.evaluator(snapshot.variables, feeds[0]).argmax(1)
+        return {"test_accuracy": float(np.mean(predicted == labels))}
+
+    return monitor
+
+
+def train_trial(
+    trial: Trial, monitor: Monitor | None = None, **run_options: Any
+) -> tuple[Result, dict[str, Any]]:
+    """The result, and what goes into `metrics.json`."""
+    request, dataset, noisy = trial.request, trial.dataset, trial.noisy
+    score, began = accuracy_monitor(dataset.test_inputs, dataset.test_labels), time.perf_counter()
+    result = train(
+        trial.key,
+        dataset.train_inputs,
+        noisy.labels,
+        request.method,
+        request.model,
+        num_classes=dataset.num_classes,
+        monitor=lambda snapshot: {**score(snapshot), **(monitor(snapshot) if monitor else {})},
+        **run_options,
+        **trial.settings,
+    )
+    metrics = {
+        "test_accuracy": result.history[result.chosen_epoch - 1]["test_accuracy"],
+        "test_accuracy_last": result.history[-1]["test_accuracy"],
+        **training_metrics(result),
+        **(truth_metrics(result.transition_matrix, noisy) if dataset.clean else {}),
+        **({"oracle_confidence": True} if request.settings.get("confidence") == ORACLE else {}),
+        "seconds": round(time.perf_counter() - began, 1),
+    }
+    return result, metrics
+
+
+def training_metrics(result: Result) -> dict[str, Any]:
+    return {
+        "chosen_epoch": result.chosen_epoch,
+        "epochs": len(result.history),
+        "transition_source": result.transition_source,
+        "transition_estimated_after_training": result.transition_source == "after training",
+        "device_count": result.device_count,
+        "resumed_from_step": result.resumed_from_step,
+    }
+
+
+def truth_metrics(matrix: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
+    error = float(average_total_variation(jax.numpy.asarray(matrix), jax.numpy.asarray(noisy.matrix)))
+    return {"transition_error": error, "flipped_share": noisy.flipped_share}
+
+
+def run_named(request: Request, folder: RunFolder, progress: bool = True) -> dict[str, Any]:
+    check_settings(request.method, request.model, request.settings)
+    trial = prepare_trial(request, load_requested(request))
+    dataset = trial.dataset
+    setup = resolve_setup(
+        request.method, request.model, trial.settings, dataset.train_inputs.shape, dataset.num_classes
+    )
+    config = {
+        "data": request.data,
+        "noise": request.noise,
+        "seed": request.seed,
+        **setup.settings,
+        "class_names": dataset.class_names,
+        "data_digest": digest(dataset.train_inputs, trial.noisy.labels),
+    }
+    if finished := folder.finished_metrics(config):
+        return finished
+    folder.begin(config)
+    result, metrics = train_trial(trial, checkpoint_dir=folder.checkpoints / "model", progress=progress)
+    if folder.is_writer:
+        with folder.results(config, metrics) as out:
+            result.model.save(out)
+            write_matrix(out / "transition_matrix.csv", result.transition_matrix, dataset.class_names)
+            write_history(out / "history.csv", result.history)
+            title = f"{request.method} on {request.data}, noise {request.noise}"
+            truth = trial.noisy.matrix if dataset.clean else None
+            draw_run(out / "training.png", title, result, dataset.class_names, truth)
+    return metrics
