@@ -1,6 +1,5 @@
 """What the networks share: input scaling, and layers that give the same result on any number of devices."""
 
-import functools
 from typing import Any
 
 import flax.linen as nn
@@ -10,7 +9,9 @@ import numpy as np
 from jax import Array
 
 from ..core.keys import example_keys
+from .pooling import max_pool, pooled_convolution
 
+_FEW_CHANNELS = 4
 _ROWS_TO_MEASURE = 2000
 _STREAMED_ROWS_TO_MEASURE = 64
 
@@ -43,6 +44,13 @@ class Network(nn.Module):
         )(images)
 
     @nn.nowrap
+    def pooled_conv(self, images: Array, width: int, name: str) -> Array:
+        if images.shape[-1] > _FEW_CHANNELS or min(images.shape[1:3]) < 2:
+            return max_pool(self.conv(images, width, name))
+        kernel = self.param(name, nn.initializers.he_normal(), (3, 3, images.shape[-1], width))
+        return pooled_convolution(images, kernel.astype(self.dtype))
+
+    @nn.nowrap
     def norm(self, inputs: Array, train: bool, name: str) -> Array:
         return nn.BatchNorm(not train, momentum=0.9, dtype=self.dtype, axis_name=self.axis_name, name=name)(
             inputs
@@ -54,51 +62,15 @@ class Network(nn.Module):
         if not train or rate == 0:
             return inputs
         keys = example_keys(self.make_rng("dropout"), len(inputs), self.axis_name)
-        keep = jax.vmap(lambda key: jax.random.bernoulli(key, 1 - rate, inputs.shape[1:]))(keys)
-        return jnp.where(keep, inputs / (1 - rate), 0)
+        size, dropped = inputs[0].size, round(256 * rate)
+        # Random bits are the cost, so each word serves four units.
+        words = jax.vmap(lambda key: jax.random.bits(key, (-(-size // 4),)))(keys)
+        draws = jnp.concatenate([(words >> shift) & 255 for shift in (0, 8, 16, 24)], 1)[:, :size]
+        return jnp.where(draws.reshape(inputs.shape) >= dropped, inputs * (256 / (256 - dropped)), 0)
 
 
 def flatten(inputs: Array) -> Array:
     return inputs.reshape(len(inputs), -1)
-
-
-def _windows(images: Array) -> Array:
-    batch, height, width, channels = images.shape
-    return images.reshape(batch, height // 2, 2, width // 2, 2, channels)
-
-
-def _corners(windows: Array) -> list[Array]:
-    return [windows[:, :, row, :, column] for row in (0, 1) for column in (0, 1)]
-
-
-@jax.custom_vjp
-def _halve(images: Array) -> Array:
-    return functools.reduce(jnp.maximum, _corners(_windows(images)))
-
-
-def _halve_forward(images: Array) -> tuple[Array, Array]:
-    first, second, third, _ = _corners(_windows(images))
-    largest = _halve(images)
-    winner = jnp.where(
-        first == largest, 0, jnp.where(second == largest, 1, jnp.where(third == largest, 2, 3))
-    )
-    return largest, winner.astype(jnp.int8)
-
-
-def _halve_backward(winner: Array, gradient: Array) -> tuple[Array]:
-    batch, height, width, channels = gradient.shape
-    places = jnp.arange(4, dtype=jnp.int8).reshape(2, 1, 2, 1)
-    spread = jnp.where(winner[:, :, None, :, None] == places, gradient[:, :, None, :, None], 0)
-    return (spread.reshape(batch, 2 * height, 2 * width, channels),)
-
-
-_halve.defvjp(_halve_forward, _halve_backward)
-
-
-def max_pool(images: Array) -> Array:
-    """2 x 2 max-pooling as one pass each way; XLA's own gradient for it is slow on a CPU."""
-    height, width = images.shape[1:3]
-    return _halve(images[:, : height // 2 * 2, : width // 2 * 2]) if min(height, width) > 1 else images
 
 
 def input_scaling(inputs: Any) -> dict[str, np.ndarray]:

@@ -3,7 +3,8 @@
 import flax.linen as nn
 from jax import Array
 
-from .layers import Network, flatten, max_pool
+from .layers import Network, flatten
+from .pooling import max_pool
 
 
 class Perceptron(Network):
@@ -33,8 +34,8 @@ class SmallCNN(Network):
     def __call__(self, inputs: Array, train: bool = False) -> Array:
         values = self.scale(inputs)
         for index, (width, pooled) in enumerate(self.convolutions):
-            values = self.conv(values, width, f"conv{index}")
-            values = nn.relu(self.norm(max_pool(values) if pooled else values, train, f"norm{index}"))
+            values = (self.pooled_conv if pooled else self.conv)(values, width, f"conv{index}")
+            values = nn.relu(self.norm(values, train, f"norm{index}"))
         values = self.dropout(flatten(values), self.dropout_rate, train)
         values = nn.relu(self.norm(self.dense(values, self.hidden, "hidden", use_bias=False), train, "norm"))
         return self.dense(self.dropout(values, self.dropout_rate, train), self.num_classes, "head")

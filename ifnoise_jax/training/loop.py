@@ -17,6 +17,7 @@ from tqdm import tqdm
 from ..errors import Terminated, TrainingError
 from ..protocol import Labels, MethodState, PyTree, Recipe, Snapshot, Stage
 from .checkpoint import Checkpoints
+from .compiling import compiler_options
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
 from .feed import Feed, select
 from .options import Options
@@ -88,7 +89,7 @@ def first_train_state(
     return to_host(state if fresh or optimizer_state is None else state._replace(optimizer=optimizer_state))
 
 
-def compile_step(learner: Learner, layout: Layout, resident: bool) -> Callable[..., TrainState]:
+def compile_step(learner: Learner, layout: Layout, resident: bool, params: PyTree) -> Callable[..., TrainState]:
     """The jitted step. It finds its own batch from the step count, so the host sends it nothing new."""
 
     def step(state: TrainState, key_data: Array, order: Array, labels: Labels, block: Array) -> TrainState:
@@ -96,7 +97,8 @@ def compile_step(learner: Learner, layout: Layout, resident: bool) -> Callable[.
         batch = Batch(select(layout, block, rows, resident), given, rows)
         return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
 
-    return jax.jit(step, donate_argnums=0, out_shardings=layout.replicated)
+    options = compiler_options(params)
+    return jax.jit(step, donate_argnums=0, out_shardings=layout.replicated, compiler_options=options)
 
 
 class Loop:
@@ -145,7 +147,7 @@ class Loop:
         bar = tqdm(
             total=sum(learner.problem.steps for learner in self.learners),
             initial=self.record.total_steps,
-            disable=not progress or jax.process_index() > 0,
+            disable=None if progress and jax.process_index() == 0 else True,  # None: on a terminal alone
             unit="step",
             leave=False,
             mininterval=0.5,
@@ -180,7 +182,7 @@ class Loop:
 
     def _run_stage(self, state: TrainState, bar: tqdm, stop: threading.Event) -> TrainState:
         learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)
-        step = compile_step(learner, self.layout, self.feed.resident is not None)
+        step = compile_step(learner, self.layout, self.feed.resident is not None, state.variables["params"])
         end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=self.layout.replicated)
         key_data = self.layout.replicate(jax.random.key_data(keys.steps))
         bar.set_description(self.recipe[self.record.stage].name)
