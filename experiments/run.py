@@ -1,0 +1,165 @@
+"""Runs the cells of one or more configs that are not finished yet, then writes their tables and plots."""
+
+import argparse
+import concurrent.futures
+import multiprocessing
+import os
+import queue
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ifnoise_jax.errors import InputError, require_known
+from ifnoise_jax.methods import METHODS
+
+from .cell import Mode, run_cell
+from .config import SCALES, Block, Cell, Config, config_names, load_config
+from .plots import draw_plot
+from .store import RESULTS, WORK, Record, Store
+from .tables import config_tables
+
+_DEVELOPMENT_SEEDS = 100  # added to each seed, so that no reported draw shapes a default
+_MINUTES_WORTH_A_CHECKPOINT = 3
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m experiments.run", description=__doc__)
+    add = parser.add_argument
+    add("configs", nargs="+", metavar="CONFIG", help=f"a TOML file, or one of {', '.join(config_names())}")
+    add("--scale", choices=SCALES, default="cpu")
+    for subset in ("data", "methods", "noises"):
+        add(f"--{subset}", nargs="+", help="only these")
+    add("--seeds", nargs="+", type=int, help="these in place of the config's")
+    add("--data-dir", type=Path)
+    add("--jobs", type=int, default=1, help="cells at once; the cores are shared out among them")
+    add("--results", type=Path, default=RESULTS, help="the folder of finished cells, tables and plots")
+    add("--cost", action="store_true", help="print the cost and stop")
+    add("--development", action="store_true", help="score on the last 5,000 training rows, with other seeds")
+    add("--set", nargs="+", default=[], metavar="NAME=VALUE", help="settings to try, with --development")
+    add("--smoke", nargs="?", type=int, const=256, metavar="ROWS", help="an epoch a stage, a cell a method")
+    add("--made", nargs="+", default=[], metavar="DATA", help="with --smoke: use small made files for these")
+    return parser.parse_args(argv)
+
+
+def _smoke_cell(block: Block, row: str, rows: int) -> Cell:
+    cell = next(block.cells(row, block.noises[0]))
+    stages = len(METHODS[cell.method].build())
+    return cell._replace(settings={**cell.settings, "epochs": stages, "batch_size": rows // 2})
+
+
+def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
+    """Each cell that the arguments select, and its minutes."""
+    blocks = [block for block in config.blocks[arguments.scale] if block.data in (arguments.data or [block.data])]
+    tried = dict(setting.partition("=")[::2] for setting in arguments.set)
+    for block in blocks:
+        for index, row in enumerate(block.methods):
+            if row not in (arguments.methods or [row]):
+                continue
+            if arguments.smoke:
+                if block is blocks[index % len(blocks)]:
+                    yield _smoke_cell(block, row, arguments.smoke), 1.0
+                continue
+            for noise in (noise for noise in block.noises if noise in (arguments.noises or [noise])):
+                for cell in block.cells(row, noise, arguments.seeds):
+                    seed = cell.seed + _DEVELOPMENT_SEEDS * arguments.development
+                    yield cell._replace(seed=seed, settings={**cell.settings, **tried}), block.minutes
+
+
+def _check_subsets(configs: list[Config], arguments: argparse.Namespace) -> None:
+    blocks = [block for config in configs for block in config.blocks[arguments.scale]]
+    if not blocks:
+        raise InputError(f"there is no {arguments.scale} scale in {', '.join(arguments.configs)}")
+    known = {
+        "data": [block.data for block in blocks],
+        "methods": [row for block in blocks for row in block.methods],
+        "noises": [noise for block in blocks for noise in block.noises],
+    }
+    for subset, names in known.items():
+        for name in getattr(arguments, subset) or ():
+            require_known(f"value for --{subset}:", name, dict.fromkeys(names))
+    if arguments.set and not arguments.development:
+        raise InputError("--set tries settings, so it needs --development: the test set only scores")
+
+
+def _pin(job: int, jobs: int) -> None:
+    if hasattr(os, "sched_setaffinity"):
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, cores[job::jobs] or cores)
+
+
+def _worker(job: int, jobs: int) -> concurrent.futures.ProcessPoolExecutor:
+    return concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _pin, (job, jobs))
+
+
+def run_cells(pending: list[tuple[Cell, float]], mode: Mode, jobs: int) -> Iterator[tuple[Cell, Record]]:
+    """Each cell and its outcome, as they end. A worker that dies fails its own cell and no other."""
+    idle: queue.SimpleQueue[tuple[int, Any]] = queue.SimpleQueue()
+    for job in range(jobs):
+        idle.put((job, _worker(job, jobs)))
+
+    def run(cell: Cell, minutes: float) -> tuple[Cell, Record]:
+        job, worker = idle.get()
+        try:
+            return cell, worker.submit(run_cell, cell, mode, minutes >= _MINUTES_WORTH_A_CHECKPOINT).result()
+        except concurrent.futures.BrokenExecutor:
+            worker = _worker(job, jobs)
+            return cell, {"failed": "its process died, perhaps for lack of memory"}
+        finally:
+            idle.put((job, worker))
+
+    threads = concurrent.futures.ThreadPoolExecutor(jobs)
+    try:
+        for future in concurrent.futures.as_completed([threads.submit(run, *task) for task in pending]):
+            yield future.result()
+    finally:
+        threads.shutdown(cancel_futures=True)
+        while not idle.empty():
+            idle.get()[1].shutdown()
+
+
+def _outcome_line(cell: Cell, record: Record) -> str:
+    figures = record.get("failed") or f"{record['test_accuracy']:.2%} in {record['seconds']:.0f} s"
+    error = f", matrix error {record['transition_error']:.3f}" if "transition_error" in record else ""
+    status = "FAILED " if "failed" in record else ""
+    return f"{cell.data} {cell.noise} {cell.method} seed {cell.seed}: {status}{figures}{error}"
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    configs = [load_config(name) for name in arguments.configs]
+    _check_subsets(configs, arguments)
+    name = "smoke" if arguments.smoke else arguments.scale
+    store = Store(WORK / "development.jsonl" if arguments.development else arguments.results / f"{name}.jsonl")
+    wanted = {cell.key: (cell, cost) for config in configs for cell, cost in wanted_cells(config, arguments)}
+    pending = [(cell, cost) for cell, cost in wanted.values() if not store.finished(cell)]
+    unit = "one core" if arguments.scale == "cpu" or arguments.smoke else "one GPU"
+    minutes = sum(cost for _, cost in pending)
+    print(f"{len(pending)} of {len(wanted)} cells to run: about {minutes:.0f} minutes of {unit}", flush=True)
+    if arguments.cost:
+        return 0
+    mode = Mode(arguments.data_dir, arguments.development, arguments.smoke, tuple(arguments.made))
+    for cell, record in run_cells(pending, mode, arguments.jobs):
+        store.add(cell, record)
+        print(_outcome_line(cell, record), flush=True)
+    if not (arguments.smoke or arguments.development):
+        store = Store(store.path)  # another runner may have added to it
+        for config in configs:
+            print("", *config_tables(config, arguments.scale, store), sep="\n")
+            if plot := draw_plot(config, arguments.scale, store, arguments.results):
+                print(f"Plot: {plot}")
+    failures = sum(store.failed(cell) for cell, _ in wanted.values())
+    if failures:
+        print(f"{failures} cells failed; run the command again to retry them", file=sys.stderr)
+    return int(failures > 0)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _run(_parse(argv))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())
