@@ -25,7 +25,14 @@ from .store import WORK, Record
 
 DEVELOPMENT_ROWS = 5000
 _ROWS_TO_WATCH = 2000
-_METRICS = ("test_accuracy", "test_accuracy_last", "transition_error", "flipped_share", "chosen_epoch", "seconds")
+_METRICS = (
+    "test_accuracy",
+    "test_accuracy_last",
+    "transition_error",
+    "flipped_share",
+    "chosen_epoch",
+    "seconds",
+)
 _CURVES = ("test_accuracy", "train_accuracy", "estimation_error")
 
 
@@ -86,7 +93,9 @@ def _watch_training_rows(trial: Trial, snapshot: NetworkSnapshot) -> dict[str, f
     logits, truth = snapshot.logits(rows), trial.noisy.true_labels[rows]
     figures = {"train_accuracy": float(np.mean(logits.argmax(1) == truth))}
     if snapshot.method.column:
-        columns = _columns(snapshot.method, state_of_rows(snapshot.state, rows), logits, trial.noisy.labels[rows])
+        columns = _columns(
+            snapshot.method, state_of_rows(snapshot.state, rows), logits, trial.noisy.labels[rows]
+        )
         figures["estimation_error"] = 1 - float(np.asarray(columns)[np.arange(len(rows)), truth].mean())
     return figures
 
@@ -96,9 +105,13 @@ def run_cell(cell: Cell, mode: Mode, long: bool = False) -> Record:
     tune_process()
     checkpoints = WORK / "checkpoints" / hashlib.sha256(f"{cell.key}{mode}".encode()).hexdigest()[:16]
     try:
-        request = Request(cell.data, cell.noise, cell.method, cell.model, cell.seed, mode.data_dir, cell.settings)
+        request = Request(
+            cell.data, cell.noise, cell.method, cell.model, cell.seed, mode.data_dir, cell.settings
+        )
         trial = prepare_trial(request, _dataset(cell.data, mode))
-        watched = cell.method.startswith(("if-", "ptm-", "ptd-")) and trial.dataset.clean and not mode.smoke_rows
+        watched = (
+            cell.method.startswith(("if-", "ptm-", "ptd-")) and trial.dataset.clean and not mode.smoke_rows
+        )
         monitor = functools.partial(_watch_training_rows, trial) if watched else None
         result, metrics = train_trial(trial, monitor, checkpoint_dir=checkpoints if long else None)
     except Exception as error:  # whatever the cause, the other cells go on

@@ -29,7 +29,9 @@ def write_mnist(folder: Path, rows: int) -> None:
 def write_svhn(folder: Path, rows: int) -> None:
     images, labels = made_images(rows, 10, 32)
     for name in ("train_32x32.mat", "test_32x32.mat"):
-        savemat(folder / name, {"X": images.transpose(1, 2, 3, 0), "y": np.where(labels, labels, 10)[:, None]})
+        savemat(
+            folder / name, {"X": images.transpose(1, 2, 3, 0), "y": np.where(labels, labels, 10)[:, None]}
+        )
 
 
 def _planes(images: np.ndarray) -> np.ndarray:

@@ -45,7 +45,9 @@ def _by_noise(config: Config, blocks: list[Block], store: Store) -> Figure:
             axes.plot(rates, [values.mean() if len(values) else np.nan for values in seeds], "o-", label=row)
         for row, values in config.published.get(block.data, {}).items():
             axes.plot(rates, values, ".--", label=f"IF paper: {row}")
-        axes.set(title=block.data, xlabel="instance-dependent noise (%)", ylabel=_AXIS_TITLES[metric], xticks=rates)
+        axes.set(
+            title=block.data, xlabel="instance-dependent noise (%)", ylabel=_AXIS_TITLES[metric], xticks=rates
+        )
         axes.grid(alpha=0.3)
         axes.legend()
     return figure

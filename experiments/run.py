@@ -50,7 +50,9 @@ def _smoke_cell(block: Block, row: str, rows: int) -> Cell:
 
 def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
     """Each cell that the arguments select, and its minutes."""
-    blocks = [block for block in config.blocks[arguments.scale] if block.data in (arguments.data or [block.data])]
+    blocks = [
+        block for block in config.blocks[arguments.scale] if block.data in (arguments.data or [block.data])
+    ]
     tried = dict(setting.partition("=")[::2] for setting in arguments.set)
     for block in blocks:
         for index, row in enumerate(block.methods):
@@ -129,7 +131,9 @@ def _run(arguments: argparse.Namespace) -> int:
     configs = [load_config(name) for name in arguments.configs]
     _check_subsets(configs, arguments)
     name = "smoke" if arguments.smoke else arguments.scale
-    store = Store(WORK / "development.jsonl" if arguments.development else arguments.results / f"{name}.jsonl")
+    store = Store(
+        WORK / "development.jsonl" if arguments.development else arguments.results / f"{name}.jsonl"
+    )
     wanted = {cell.key: (cell, cost) for config in configs for cell, cost in wanted_cells(config, arguments)}
     pending = [(cell, cost) for cell, cost in wanted.values() if not store.finished(cell)]
     unit = "one core" if arguments.scale == "cpu" or arguments.smoke else "one GPU"

@@ -34,7 +34,10 @@ def figures_of(records: list[Record], metric: str) -> np.ndarray:
 
 
 def _entry(block: Block, row: str, noise: str, metric: str, store: Store) -> str:
-    values, cells = figures_of(finished_records(block, row, noise, store), metric), list(block.cells(row, noise))
+    values, cells = (
+        figures_of(finished_records(block, row, noise, store), metric),
+        list(block.cells(row, noise)),
+    )
     if len(values) == 0:
         return "failed" if any(map(store.failed, cells)) else "not run"
     spread = f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else ""
@@ -77,6 +80,8 @@ def config_tables(config: Config, scale: str, store: Store) -> Iterator[str]:
                 ]
                 for row in block.methods
             ]
-            beside = " In brackets, the paper's figure with its own network." * bool(paper.keys() & block.methods)
+            beside = " In brackets, the paper's figure with its own network." * bool(
+                paper.keys() & block.methods
+            )
             yield _caption(block, scale, metric, records) + beside + "\n"
             yield markdown_table(["", *block.noises], rows)

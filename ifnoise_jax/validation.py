@@ -12,6 +12,7 @@ from .protocol import Labels
 
 BLANK = -1
 MAX_CLASSES = 5000
+MAX_VALUES = 200_000_000  # rows x features of own data, which is held in memory
 
 
 def check_transition(matrix: Any, num_classes: int) -> np.ndarray:
@@ -97,6 +98,12 @@ def label_distributions(votes: np.ndarray) -> Labels:
     classes[where] = ordered[present]
     np.add.at(counts, where, 1)
     return Labels(classes, counts / np.maximum(counts.sum(1, keepdims=True), 1))
+
+
+def commonest(votes: np.ndarray) -> np.ndarray:
+    """Each row's commonest label, the first given among equals; -1 where it has none."""
+    backing = np.stack([(votes == column[:, None]).sum(1) * (column != BLANK) for column in votes.T], 1)
+    return votes[np.arange(len(votes)), backing.argmax(1)]
 
 
 def as_key(key: Array | int) -> Array:

@@ -5,9 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from .simplex import Label, log_weighted_sum
-
-_BACKWARD_FLOOR = 1e-7
+from .simplex import Label, Scalar, log_weighted_sum
 
 
 def cross_entropy(logits: Array, label: Label) -> Array:
@@ -39,13 +37,14 @@ def posterior_reweight_loss(logits: Array, column: Array) -> Array:
     return -column @ jax.nn.log_softmax(logits)
 
 
-def backward_loss(logits: Array, inverse_row: Array) -> Array:
+def backward_loss(logits: Array, inverse_row: Array, floor: Scalar = 1e-7) -> Array:
     """Patrini et al., 2017: sum_k inv(T)[y, k] (-log p_k), from `inverse_row` = inv(T)[y].
 
-    p is floored at 1e-7, because the inverse has negative entries and the loss no other lower bound.
+    Under the inverse's negative entries p is held above `floor`, or the loss would have no lower bound.
     """
     chex.assert_equal_shape([logits, inverse_row])
-    return -inverse_row @ jnp.maximum(jax.nn.log_softmax(logits), jnp.log(_BACKWARD_FLOOR))
+    log_probs = jax.nn.log_softmax(logits)
+    return -inverse_row @ jnp.where(inverse_row < 0, jnp.maximum(log_probs, jnp.log(floor)), log_probs)
 
 
 def _importance(logits: Array, label: Label, column: Array) -> Array:

@@ -65,6 +65,9 @@ class Sheet:
             require_known(f"column in {self.path.name}:", name, self.cells)
         return found or name
 
+    def cell(self, name: str, row: int) -> str:
+        return cell_text(self.cells[self.require(name)][row])
+
     def text(self, name: str) -> list[str]:
         return [cell_text(cell) for cell in self.cells[self.require(name)]]
 

@@ -1,6 +1,6 @@
 """Forward and backward correction (Patrini et al., 2017), and Forward with Dual-T (Yao et al., 2020)."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -8,6 +8,7 @@ from jax import Array
 from ..core import backward_loss
 from ..errors import InputError
 from ..protocol import Labels, Method, MethodState, Outputs, Progress, Recipe, Stage
+from ..settings import About
 from .corrections import corrected, forward_example, remainder
 from .plain import WarmUp, warm_up_stage
 from .sources import Source, TransitionSetting, stored_transition, transition_source
@@ -39,7 +40,13 @@ def damped_inverse(matrix: Any) -> Array:
     return jnp.linalg.solve(candidates[safe.argmax()], jnp.eye(len(matrix)))
 
 
-def backward(transition: TransitionSetting = "anchors", warm_up: WarmUp = 0.25) -> Recipe:
+def backward(
+    transition: TransitionSetting = "anchors",
+    warm_up: WarmUp = 0.25,
+    floor: Annotated[
+        float, About("the probability below which a class is pushed no further", 1e-30, 1)
+    ] = 0.01,
+) -> Recipe:
     """A fresh network under the losses of all classes, mixed by T's inverse."""
     if isinstance(transition, str) and transition == "ptd":
         raise InputError("backward inverts one class-level T, so transition cannot be ptd")
@@ -51,7 +58,9 @@ def backward(transition: TransitionSetting = "anchors", warm_up: WarmUp = 0.25) 
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        return labels.mean(lambda logits, y: backward_loss(logits, state.shared[1, y]), outputs.logits), state
+        return labels.mean(
+            lambda logits, y: backward_loss(logits, state.shared[1, y], floor), outputs.logits
+        ), state
 
     estimate = plain.start
     source = Source(

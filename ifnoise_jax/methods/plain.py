@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
+import jax.numpy as jnp
 from jax import Array
 
 from ..core import cross_entropy, gce_loss, label_smoothing_loss, mae_loss
@@ -39,9 +40,21 @@ def ls(smoothing: Annotated[float, About("mass spread over all classes", 0, 1)] 
     return (Stage("ls", stateless(partial(label_smoothing_loss, smoothing=smoothing))),)
 
 
-def mae() -> Recipe:
+def mae(
+    head_start: Annotated[float, About("share of the epochs under cross-entropy first", 0, 1)] = 0.05,
+) -> Recipe:
     """Mean absolute error."""
-    return (Stage("mae", stateless(mae_loss)),)
+
+    def loss(
+        key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        # MAE's gradient is p_y times cross-entropy's, so a class that starts behind is never learnt.
+        early = progress.epoch < head_start * progress.epochs
+        return jnp.where(
+            early, *(labels.mean(each, outputs.logits) for each in (cross_entropy, mae_loss))
+        ), state
+
+    return (Stage("mae", Method(loss)),)
 
 
 def gce(exponent: Annotated[float, About("near 0 is cross-entropy, 1 is MAE", 1e-3, 1)] = 0.7) -> Recipe:

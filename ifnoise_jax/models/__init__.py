@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from ..errors import InputError
 from ..settings import About
+from .blend import BLEND, Blend
 from .layers import Network
 from .resnet import ResNet, TotalVariationResNet
 from .small import Perceptron, SmallCNN, TotalVariationCNN
@@ -84,6 +85,8 @@ MODELS = {
 def build_module(
     name: str, settings: Mapping[str, Any], input_shape: tuple[int, ...], num_classes: int, precision: str
 ) -> Network:
+    if name == BLEND:
+        return Blend(num_classes, **settings)
     if MODELS[name].needs_images and len(input_shape) != 3:
         raise InputError(
             f"{name} needs images of shape (rows, height, width, channels), "

@@ -78,7 +78,7 @@ class RunFolder:
 
     def __init__(self, path: Path, overwrite: bool = False, resume: bool = False) -> None:
         self.path, self.resume, self.checkpoints = path, resume, path / "checkpoints"
-        self.is_writer = jax.process_index() == 0
+        self.is_writer, self.replaces = jax.process_index() == 0, overwrite or resume
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out must be a folder")
         self._started = self.checkpoints / CONFIG
@@ -87,7 +87,7 @@ class RunFolder:
             raise InputError(
                 f"{self.checkpoints} holds files that are not from ifnoise; choose another --out"
             )
-        if not (overwrite or resume):
+        if not self.replaces:
             if self._unfinished:
                 raise InputError(
                     f"{path} holds an unfinished run; add --resume, or --overwrite to start afresh"

@@ -89,7 +89,9 @@ def first_train_state(
     return to_host(state if fresh or optimizer_state is None else state._replace(optimizer=optimizer_state))
 
 
-def compile_step(learner: Learner, layout: Layout, resident: bool, params: PyTree) -> Callable[..., TrainState]:
+def compile_step(
+    learner: Learner, layout: Layout, resident: bool, params: PyTree
+) -> Callable[..., TrainState]:
     """The jitted step. It finds its own batch from the step count, so the host sends it nothing new."""
 
     def step(state: TrainState, key_data: Array, order: Array, labels: Labels, block: Array) -> TrainState:

@@ -1,0 +1,1 @@
+"""`auto`: the model, its regularisation and the amount of correction, chosen from the noisy labels alone."""

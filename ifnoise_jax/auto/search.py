@@ -1,0 +1,133 @@
+"""The search itself. docs/own-data.md gives its steps and the reasons for them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..calibration import Calibration, calibrate
+from ..protocol import Labels
+from .heads import Fit, Head
+from .views import kernel_view, linear_view, scalings
+
+# In nats of out-of-fold likelihood. Chance alone gains three about once in twenty times.
+SIGNAL_EVIDENCE, NOISE_EVIDENCE = 3.0, 2.0
+_COUNTING_ROUNDS, _SETTLED = 8, 0.01
+_MAX_LANDMARKS, _MIN_LANDMARKS, _KERNEL_BUDGET, _SMALL = 1024, 128, 6e8, 2e5
+_MEMBER_SLOTS = 5
+
+Member = tuple[Head, Fit]
+
+
+class Outcome(NamedTuple):
+    scaling_name: str
+    scaling: dict[str, np.ndarray]
+    members: list[Member]
+    calibration: Calibration
+    signal: float  # nats gained over predicting the classes' shares
+    noise: float  # nats gained by allowing for wrong labels
+
+
+def label_likelihood(matrix: np.ndarray, votes: Labels, trusted: np.ndarray) -> np.ndarray:
+    """[N, K]: P(the row's labels | true class), over its largest. Annotators count as independent."""
+    log_columns, log_exact = (
+        np.log(np.maximum(each.T, 1e-6), dtype=np.float32) for each in (matrix, np.eye(len(matrix)))
+    )
+    total = np.zeros((len(trusted), len(matrix)), np.float32)
+    for classes, counts in zip(np.asarray(votes.classes).T, np.asarray(votes.shares).T, strict=True):
+        total += counts[:, None] * np.where(trusted[:, None], log_exact[classes], log_columns[classes])
+    return np.maximum(np.exp(total - total.max(1, keepdims=True)), 1e-6)
+
+
+def counted_matrix(predicted: np.ndarray, votes: Labels, trusted: np.ndarray, size: int) -> np.ndarray:
+    """The labels given to each predicted class. A rarely predicted class leans on the average class."""
+    counts = np.zeros((size, size))
+    np.add.at(
+        counts, (predicted[:, None], np.asarray(votes.classes)), np.asarray(votes.shares) * ~trusted[:, None]
+    )
+    rate = min(1 - (np.trace(counts) + 1) / (counts.sum() + 1), 0.9 - 1 / size)
+    counts += max(2, size / 4) * np.where(np.eye(size, dtype=bool), 1 - rate, rate / (size - 1))
+    return counts / counts.sum(1, keepdims=True)
+
+
+class Search:
+    """`given_logits` [N, K] are out-of-sample predictions from elsewhere, which join every blend."""
+
+    def __init__(
+        self,
+        votes: Labels,
+        trusted: np.ndarray,
+        fold: np.ndarray,
+        num_classes: int,
+        given_logits: np.ndarray | None,
+        announce: Callable[[str], object],
+    ) -> None:
+        self.votes, self.trusted, self.fold, self.num_classes = votes, trusted, fold, num_classes
+        self.given, self.announce = [] if given_logits is None else [given_logits], announce
+        self.as_given = label_likelihood(np.eye(num_classes), votes, trusted)
+
+    def run(self, features: np.ndarray) -> Outcome:
+        self.announce("fitting without correction")
+        name, scaling, plain = self._plain_members(features)
+        believing = self._calibrate(plain, noisy=False)
+        signal = self._gain_over_shares(believing)
+        if signal < SIGNAL_EVIDENCE:
+            return Outcome(name, scaling, plain, believing, signal, 0.0)
+        self.announce("counting the noise")
+        corrected = self._tune(plain, self._sharp_matrix(plain, believing))
+        doubting = self._calibrate(corrected, noisy=True)
+        self.announce("weighing the correction")
+        corrected += self._tune(corrected, doubting.matrix)
+        doubting = self._calibrate(corrected, noisy=True)
+        rival = max(believing.log_likelihood, self._calibrate(corrected, noisy=False).log_likelihood)
+        noise = doubting.log_likelihood - rival
+        if noise < NOISE_EVIDENCE:
+            return Outcome(name, scaling, plain, believing, signal, noise)
+        return Outcome(name, scaling, corrected, doubting, signal, noise)
+
+    def _plain_members(self, features: np.ndarray) -> tuple[str, dict[str, np.ndarray], list[Member]]:
+        """The best linear head and the best kernel head, each with its best penalty."""
+        options, linear, start = scalings(features), {}, None
+        for name, scaling in options.items():
+            head = Head(linear_view((features - scaling["mean"]) / scaling["deviation"]), self.fold)
+            linear[name] = head, head.tune(self.as_given, start)
+            start = linear[name][1]._replace(weights=0 * linear[name][1].weights)
+        name = min(linear, key=lambda name: linear[name][1].loss)
+        scaling, cost = options[name], len(features) * self.num_classes
+        num_landmarks = min(_MAX_LANDMARKS, int(_KERNEL_BUDGET / cost))
+        if num_landmarks < _MIN_LANDMARKS:
+            return name, scaling, [linear[name]]
+        scaled, kernels = (features - scaling["mean"]) / scaling["deviation"], []
+        for narrowing in (0.5, 2.0) if cost <= _SMALL else (0.5,):
+            head = Head(kernel_view(scaled, num_landmarks, narrowing), self.fold)
+            kernels.append((head, head.tune(self.as_given)))
+        return name, scaling, [linear[name], min(kernels, key=lambda member: member[1].loss)]
+
+    def _gain_over_shares(self, calibration: Calibration) -> float:
+        shares = (self.as_given * (np.asarray(self.votes.weight) > 0)[:, None]).sum(0)
+        by_model, by_shares = (
+            (calibration.probs * self.as_given).sum(1),
+            self.as_given @ (shares / shares.sum()),
+        )
+        # The blend has fitted a weight for each member to these same rows.
+        return float(np.log(by_model / by_shares).sum()) - len(calibration.weights) / 2
+
+    def _sharp_matrix(self, plain: list[Member], believing: Calibration) -> np.ndarray:
+        """Counts hard predictions, refits under that T, and repeats. Likelihood alone would settle for T = I."""
+        head, fit = min(plain, key=lambda member: member[1].loss)
+        matrix = counted_matrix(believing.probs.argmax(1), self.votes, self.trusted, self.num_classes)
+        for _ in range(_COUNTING_ROUNDS):
+            fit = head.fit(label_likelihood(matrix, self.votes, self.trusted), fit.penalty, fit)
+            before = matrix
+            matrix = counted_matrix(fit.held_out_logits.argmax(1), self.votes, self.trusted, self.num_classes)
+            if np.abs(matrix - before).sum() / (2 * self.num_classes) < _SETTLED:
+                break
+        return matrix
+
+    def _tune(self, members: list[Member], matrix: np.ndarray) -> list[Member]:
+        likelihood = label_likelihood(matrix, self.votes, self.trusted)
+        return [(head, head.tune(likelihood, fit)) for head, fit in members]
+
+    def _calibrate(self, members: list[Member], noisy: bool) -> Calibration:
+        logits = [fit.held_out_logits for _, fit in members] + self.given
+        return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS)

@@ -1,0 +1,140 @@
+"""T from predictions for rows that the model has not seen.
+
+Counting predictions against labels takes the model's own mistakes for label noise. Here the predictions'
+sharpness and T are fitted together, by the likelihood of the labels. Mistakes thin out as the margin grows
+and label noise does not, which tells the two apart. Each row is scored under the T of all other rows.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from .padding import bucket, pad_to
+from .protocol import Labels
+
+_STEPS, _RATE = 300, 0.15
+_NEVER = 1e-9  # the chance of a label that the model rules out
+_WEIGHT_SPREAD, _BIAS_SPREAD, _PRIOR_SPREAD = 1.5, 0.5, 3.0
+
+
+class Calibration(NamedTuple):
+    """The calibrated logits are sum_m weights[m] members[m] + bias."""
+
+    weights: np.ndarray  # [M]
+    bias: np.ndarray  # [K]
+    concentration: np.ndarray  # [K, K]: expected counts of (true, given), with the prior's
+    probs: np.ndarray  # [N, K]: P(true | x)
+    posterior: np.ndarray  # [N, K]: P(true | x, the row's labels)
+    log_likelihood: float
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return self.concentration / self.concentration.sum(1, keepdims=True)
+
+
+class _Parameters(NamedTuple):
+    log_weights: Array
+    bias: Array
+    log_prior: Array  # the Dirichlet's mass on the diagonal, and off it
+
+
+class _Evidence(NamedTuple):
+    """Rows lie along the last axis, where XLA vectorises."""
+
+    members: Array  # [M, K, N]
+    classes: Array  # [A, N]
+    counts: Array  # [A, N]
+    trusted: Array  # [N]
+
+
+def _concentration(log_prior: Array, evidence: _Evidence, posterior: Array) -> Array:
+    size = len(posterior)
+    own, other = jnp.exp(log_prior)
+    shares = (evidence.counts * ~evidence.trusted)[:, :, None] * posterior.T
+    counts = jax.ops.segment_sum(shares.reshape(-1, size), evidence.classes.ravel(), size).T
+    return counts + jnp.where(jnp.eye(size, dtype=bool), own, other / (size - 1))
+
+
+def _log_joint(parameters: _Parameters, evidence: _Evidence, posterior: Array) -> tuple[Array, Array]:
+    """log P(true | x) and log P(true, labels | x), each [K, N]."""
+    members, classes, counts, trusted = evidence
+    logits = (jnp.exp(parameters.log_weights)[:, None, None] * members).sum(0) + parameters.bias[:, None]
+    log_probs = jax.nn.log_softmax(logits, 0)
+    agrees = classes[:, None] == jnp.arange(len(logits))[:, None]
+    own, other = jnp.exp(parameters.log_prior)
+    seen = _concentration(jnp.full(2, -jnp.inf), evidence, posterior)
+    others = jax.nn.relu(seen[:, classes].swapaxes(0, 1) - counts[:, None] * posterior)
+    totals = jax.nn.relu(seen.sum(1)[:, None] - counts.sum(0) * posterior) + own + other
+    left_out = (others + jnp.where(agrees, own, other / (len(logits) - 1))) / totals
+    chances = jnp.where(trusted, jnp.where(agrees, 1, _NEVER), left_out)
+    return log_probs, log_probs + (counts[:, None] * jnp.log(chances)).sum(0)
+
+
+@jax.jit
+def _fit(start: _Parameters, evidence: _Evidence) -> tuple[Any, ...]:
+    optimizer = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS, 0.02), b2=0.95)
+    spreads = _Parameters(*map(jnp.float32, (_WEIGHT_SPREAD, _BIAS_SPREAD, _PRIOR_SPREAD)))
+
+    def loss(parameters: _Parameters, posterior: Array) -> tuple[Array, Array]:
+        log_joint = _log_joint(parameters, evidence, posterior)[1]
+        log_evidence = jax.nn.logsumexp(log_joint, 0)
+        drift = sum(
+            jnp.sum(((now - then) / by) ** 2)
+            for now, then, by in zip(parameters, start, spreads, strict=True)
+        )
+        return drift / 2 - log_evidence.sum(), jnp.exp(log_joint - log_evidence)
+
+    def step(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        parameters, state, posterior = carry
+        gradient, improved = jax.grad(loss, has_aux=True)(parameters, posterior)
+        updates, state = optimizer.update(gradient, state)
+        return optax.apply_updates(parameters, updates), state, improved
+
+    # Hard predictions overstate the noise, so the fit approaches from that side and not from T = I.
+    first = _log_joint(start, evidence, jnp.zeros_like(evidence.members[0]))[0].argmax(0)
+    posterior = jax.nn.one_hot(first, len(start.bias), axis=0)
+    parameters, _, posterior = jax.lax.fori_loop(0, _STEPS, step, (start, optimizer.init(start), posterior))
+    log_probs, log_joint = _log_joint(parameters, evidence, posterior)
+    concentration = _concentration(parameters.log_prior, evidence, posterior)
+    return (
+        parameters,
+        concentration,
+        jnp.exp(log_probs),
+        jax.nn.softmax(log_joint, 0),
+        jax.nn.logsumexp(log_joint, 0),
+    )
+
+
+def calibrate(members: Any, votes: Labels, trusted: np.ndarray | None = None, slots: int = 1) -> Calibration:
+    """Blends and calibrates held-out logits [M, N, K], and finds T.
+
+    `votes.shares` count each label's annotators. A `trusted` row's label is its true class, so trusting all
+    rows is the hypothesis of no noise. `slots` pads M, to share a compiled program.
+    """
+    count, num_rows, num_classes = np.shape(members)
+    size, slots = bucket(num_rows, 256), max(slots, count)
+    trusted = np.zeros(num_rows, bool) if trusted is None else trusted
+    evidence: Any = _Evidence._make(
+        jnp.asarray(pad_to(array, size, -1))
+        for array in (
+            pad_to(np.asarray(members, np.float32), slots).swapaxes(1, 2),
+            np.asarray(votes.classes).T,
+            np.asarray(votes.shares, np.float32).T,
+            trusted,
+        )
+    )
+    start: Any = (np.full(slots, -np.log(count)), np.zeros(num_classes), np.log([4.0, 0.5]))
+    fitted = _fit(_Parameters._make(jnp.asarray(value.astype(np.float32)) for value in start), evidence)
+    parameters, concentration, probs, posterior, log_evidence = jax.tree.map(np.asarray, fitted)
+    return Calibration(
+        np.exp(parameters.log_weights[:count]),
+        parameters.bias,
+        concentration,
+        probs.T[:num_rows],
+        posterior.T[:num_rows],
+        float(log_evidence[:num_rows].sum(dtype=np.float64)),
+    )

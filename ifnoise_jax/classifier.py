@@ -1,0 +1,129 @@
+"""`auto` as a scikit-learn estimator."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.decomposition import TruncatedSVD
+from sklearn.impute import SimpleImputer
+from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
+
+from .audit.ranking import NO_SIGNAL, judge
+from .auto.fitting import fit_auto
+from .data.preprocessing import Preprocessing, fit_preprocessing
+from .data.sheets import Sheet
+from .data.values import Conventions
+from .errors import InputError
+from .validation import BLANK
+
+_SPARSE_WIDTH = 512
+
+
+def _is_mixed_frame(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes))
+
+
+def _as_sheet(frame: pd.DataFrame) -> Sheet:
+    cells = {
+        str(name): column.astype(object).where(column.notna(), None).tolist()
+        for name, column in frame.items()
+    }
+    return Sheet(Path("X"), dict(cells), range(1, len(frame) + 1))
+
+
+class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
+    """Learns through wrong labels, and says which they are. It chooses its own settings by cross-validation.
+
+    `X` may be an array with NaN for gaps, a sparse matrix, or a data frame of numbers, categories, dates
+    and text. A label of None is a blank, as is NaN among labels that are not floats.
+
+    Attributes:
+        classes_: the labels, sorted.
+        transition_matrix_: [i, j] is P(given = classes_[j] | true = classes_[i]).
+        label_error_probability_: for each training row, in order, the chance that its label is wrong.
+        suggested_labels_: for each training row, its likeliest true class.
+        choice_: what was chosen, and why.
+    """
+
+    def __init__(self, random_state: int | np.random.RandomState | None = 0) -> None:
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _numbers(self, X: Any, reset: bool) -> Any:
+        if (
+            not reset
+            and isinstance(X, pd.DataFrame)
+            and set(X) == set(getattr(self, "feature_names_in_", ()))
+        ):
+            X = X[self.feature_names_in_]
+        finite = True if sparse.issparse(X) else "allow-nan"
+        return validate_data(
+            self, X, reset=reset, accept_sparse="csr", dtype=np.float32, ensure_all_finite=finite
+        )
+
+    def _fit_features(self, X: Any) -> np.ndarray:
+        self.encoder_: Any
+        if _is_mixed_frame(X):
+            validate_data(self, X, skip_check_array=True)
+            self.encoder_ = fit_preprocessing(_as_sheet(X), (), Conventions())
+        else:
+            values = self._numbers(X, reset=True)
+            if sparse.issparse(values) and values.shape[1] > _SPARSE_WIDTH:
+                self.encoder_ = TruncatedSVD(min(_SPARSE_WIDTH, values.shape[0]), random_state=0).fit(values)
+            else:
+                self.encoder_ = SimpleImputer(add_indicator=True, keep_empty_features=True).fit(values)
+            self.encoder_.set_output(transform="default")
+        return self._features(X)
+
+    def _features(self, X: Any) -> np.ndarray:
+        if isinstance(self.encoder_, Preprocessing):
+            frame = (
+                X
+                if isinstance(X, pd.DataFrame)
+                else pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
+            )
+            return self.encoder_.apply(_as_sheet(frame), Conventions())[0]
+        values = self.encoder_.transform(self._numbers(X, reset=False))
+        return values.toarray() if sparse.issparse(values) else values
+
+    def fit(self, X: Any, y: Any) -> "NoiseRobustClassifier":
+        if y is None:
+            raise InputError("fit requires y to be passed, but the target y is None")
+        features, labels = self._fit_features(X), column_or_1d(y, warn=True)
+        check_consistent_length(features, labels)
+        blank = pd.isna(labels) & (labels.dtype == object)
+        given = pd.Series(labels[~blank]).infer_objects().to_numpy() if blank.any() else labels
+        check_classification_targets(given)
+        votes = np.full((len(labels), 1), BLANK, np.int32)
+        self.classes_, votes[~blank, 0] = np.unique(given, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise InputError(f"y holds {len(self.classes_)} class; there must be at least 2")
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        fit = fit_auto(seed, features, votes, len(self.classes_))
+        issues = judge(fit.beliefs, votes)
+        if not issues.has_signal:
+            warnings.warn(NO_SIGNAL, stacklevel=2)
+        self.model_, self.choice_, self.transition_matrix_ = fit.model, fit.choice, issues.transition_matrix
+        self.label_error_probability_ = issues.error_probability
+        self.suggested_labels_ = self.classes_[issues.suggested_label]
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each true class."""
+        check_is_fitted(self, "model_")
+        return softmax(self.model_.logits(self._features(X)).astype(np.float64), axis=1)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self.predict_proba(X).argmax(1)
+        return self.classes_[likeliest]

@@ -1,0 +1,106 @@
+"""DINOv2 (Oquab et al., 2024) in Flax, for frozen features. Its sizes come from the tensors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from .pretrained import IMAGENET_SCALING
+
+REPOSITORY, PATCH = "facebook/dinov2-small", 14
+_HEAD_WIDTH = 64
+_DENSE = {
+    "query": "attention.attention.query",
+    "key": "attention.attention.key",
+    "value": "attention.attention.value",
+    "mix": "attention.output.dense",
+    "widen": "mlp.fc1",
+    "narrow": "mlp.fc2",
+}
+
+
+class _Block(nn.Module):
+    @nn.compact
+    def __call__(self, tokens: Array) -> Array:
+        width = tokens.shape[-1]
+        normed, by_head = nn.LayerNorm(name="norm1")(tokens), (*tokens.shape[:2], -1, _HEAD_WIDTH)
+        query, key, value = (
+            nn.Dense(width, name=name)(normed).reshape(by_head) for name in ("query", "key", "value")
+        )
+        attended = nn.Dense(width, name="mix")(
+            nn.dot_product_attention(query, key, value).reshape(tokens.shape)
+        )
+        tokens = tokens + self.param("scale1", nn.initializers.ones, (width,)) * attended
+        hidden = nn.gelu(
+            nn.Dense(4 * width, name="widen")(nn.LayerNorm(name="norm2")(tokens)), approximate=False
+        )
+        return tokens + self.param("scale2", nn.initializers.ones, (width,)) * nn.Dense(width, name="narrow")(
+            hidden
+        )
+
+
+class DinoV2(nn.Module):
+    """uint8 images [B, size, size, 3] -> the class token [B, width]."""
+
+    width: int
+    depth: int
+
+    @nn.compact
+    def __call__(self, images: Array) -> Array:
+        scaled = (images - IMAGENET_SCALING["mean"]) / IMAGENET_SCALING["deviation"]
+        side = images.shape[1] // PATCH
+        patches = (
+            scaled.reshape(-1, side, PATCH, side, PATCH, 3).swapaxes(2, 3).reshape(len(images), side**2, -1)
+        )
+        tokens = jnp.pad(nn.Dense(self.width, name="patches")(patches), ((0, 0), (1, 0), (0, 0)))
+        tokens += self.param("positions", nn.initializers.zeros, tokens.shape[1:])
+        for index in range(self.depth):
+            tokens = _Block(name=f"block{index}")(tokens)
+        return nn.LayerNorm(name="norm")(tokens[:, 0])
+
+
+def _bicubic(source: int, target: int) -> np.ndarray:
+    """[target, source]: PyTorch's resampling. Its kernel has a = -0.75, where `jax.image`'s has -0.5."""
+    centres = (np.arange(target)[:, None] + 0.5) * source / target - 0.5
+    taps = np.floor(centres) + np.arange(-1, 3)
+    gap = np.abs(centres - taps)
+    weights = np.where(gap <= 1, (1.25 * gap - 2.25) * gap**2 + 1, -0.75 * (gap - 1) * (gap - 2) ** 2)
+    return np.einsum("tk,tks->ts", weights, np.eye(source)[taps.clip(0, source - 1).astype(int)])
+
+
+def load_dinov2(tensors: Mapping[str, np.ndarray], size: int) -> tuple[DinoV2, dict[str, Any]]:
+    """The module, and its variables for images of `size` pixels, from the hub's tensors."""
+
+    def dense(name: str) -> dict[str, np.ndarray]:
+        return {"kernel": np.ascontiguousarray(tensors[f"{name}.weight"].T), "bias": tensors[f"{name}.bias"]}
+
+    def norm(name: str) -> dict[str, np.ndarray]:
+        return {"scale": tensors[f"{name}.weight"], "bias": tensors[f"{name}.bias"]}
+
+    stored, patches = tensors["embeddings.position_embeddings"][0], "embeddings.patch_embeddings.projection"
+    width, side = stored.shape[1], round(np.sqrt(len(stored) - 1))
+    resample = _bicubic(side, size // PATCH)
+    grid = np.einsum(
+        "ai,bj,ijw->abw", resample, resample, stored[1:].reshape(side, side, width), optimize=True
+    )
+    first = stored[:1] + tensors["embeddings.cls_token"][0]
+    params: dict[str, Any] = {
+        "patches": {
+            "kernel": tensors[f"{patches}.weight"].transpose(2, 3, 1, 0).reshape(-1, width),
+            "bias": tensors[f"{patches}.bias"],
+        },
+        "positions": np.concatenate([first, grid.reshape(-1, width)]).astype(np.float32),
+        "norm": norm("layernorm"),
+    }
+    depth = sum(name.endswith("norm1.weight") for name in tensors)
+    for index in range(depth):
+        layer = f"encoder.layer.{index}"
+        params[f"block{index}"] = {
+            **{ours: dense(f"{layer}.{theirs}") for ours, theirs in _DENSE.items()},
+            **{f"norm{number}": norm(f"{layer}.norm{number}") for number in (1, 2)},
+            **{f"scale{number}": tensors[f"{layer}.layer_scale{number}.lambda1"] for number in (1, 2)},
+        }
+    return DinoV2(width, depth), {"params": params}
