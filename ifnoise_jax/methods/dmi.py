@@ -2,6 +2,8 @@
 
 from typing import Annotated
 
+import jax
+import jax.numpy as jnp
 from jax import Array
 
 from ..core import dmi_loss
@@ -20,6 +22,9 @@ def dmi(
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        return dmi_loss(outputs.logits, labels.dense(outputs.logits.shape[1])), state
+        given = labels.dense(outputs.logits.shape[1])
+        # The gradient holds the inverse of a matrix that heavy noise makes nearly singular, so it is clipped.
+        steepness = jnp.linalg.norm(jax.grad(dmi_loss)(jax.lax.stop_gradient(outputs.logits), given))
+        return dmi_loss(outputs.logits, given) / jnp.maximum(steepness, 1), state
 
     return warm_up_stage(warm_up), Stage("dmi", Method(loss), remainder(warm_up), rate_scale=tuning_rate)

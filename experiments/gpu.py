@@ -1,0 +1,107 @@
+"""The accelerator checks. Each part is short, needs no network, and is skipped once it is recorded."""
+
+import argparse
+import functools
+import importlib.util
+import json
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from ifnoise_jax import NoiseRobustClassifier, add_noise, load_dataset, train
+from ifnoise_jax.methods import METHODS
+
+from .cell import Mode, run_cell
+from .config import load_config
+from .machine import hardware
+from .made_data import made_images
+from .steps import alternate, our_steps, torch_steps
+from .store import RESULTS, Store, load_figures, save_figures
+
+TOLERANCE = 1e-3
+
+Check = tuple[str, Callable[[], dict[str, Any]]]
+
+
+def _agreement(method: str) -> dict[str, Any]:
+    """The largest gap between the accelerator's probabilities and the CPU's, after a short run."""
+    digits = load_dataset("digits")
+    inputs = digits.train_inputs[:512]
+    labels = add_noise(0, inputs, digits.train_labels[:512], "symm:0.2").labels
+    outputs = []
+    for device in (jax.devices()[0], jax.devices("cpu")[0]):
+        with jax.default_device(device), jax.default_matmul_precision("highest"):
+            if method == "auto":
+                rows = inputs.reshape(len(inputs), -1)
+                outputs.append(NoiseRobustClassifier().fit(rows, labels).predict_proba(rows))
+            else:
+                result = train(0, inputs, labels, method, epochs=3, batch_size=64, devices=[device])
+                outputs.append(result.last_model.predict_proba(inputs))
+    gap, same = float(np.abs(outputs[0] - outputs[1]).max()), np.mean(outputs[0].argmax(1) == outputs[1].argmax(1))
+    # auto stops its optimiser at a tolerance, so rounding moves its probabilities; its classes must hold.
+    return {"gap": gap, "same_class": float(same), "passed": bool(same > 0.99 if method == "auto" else gap < TOLERANCE)}
+
+
+def _throughput(precision: str, tiny: bool) -> dict[str, Any]:
+    batch, size, count = (4, 8, 1) if tiny else (128, 32, 50)
+    images, labels = made_images(20 * batch, 10, size)
+    contenders = {"ours": our_steps(images, labels, "resnet34", precision=precision, batch_size=batch)}
+    if all(map(importlib.util.find_spec, ("torch", "timm"))) and jax.default_backend() != "tpu":
+        device = "cuda" if jax.default_backend() == "gpu" else "cpu"
+        for name, last in (("torch", False), ("torch, channels last", True)):
+            contenders[name] = torch_steps(images, labels, "resnet34", last, device, precision == "bfloat16", batch)
+    return {**alternate(contenders, count, 5), "batch": batch}
+
+
+def _table_cell(arguments: argparse.Namespace) -> dict[str, Any]:
+    cell = next(load_config("if_table1").blocks["paper"][0].cells("if-f-v", "idn:0.4"))
+    if arguments.tiny:
+        small = cell._replace(settings={**cell.settings, "epochs": 3, "batch_size": 8})
+        record = run_cell(small, Mode(smoke_rows=16, made=(cell.data,)))
+    else:
+        record = run_cell(cell, Mode(arguments.data_dir), long=True)
+        Store(arguments.results / "paper.jsonl").add(cell, record)
+    return {"passed": "failed" not in record, **{name: record[name] for name in ("failed", "seconds") if name in record}}
+
+
+def _checks(arguments: argparse.Namespace) -> Iterator[Check]:
+    if "agreement" in arguments.parts:
+        for method in arguments.methods:
+            yield f"agreement/{method}", functools.partial(_agreement, method)
+    if "throughput" in arguments.parts:
+        for precision in ("float32", "bfloat16"):
+            yield f"throughput/{precision}", functools.partial(_throughput, precision, arguments.tiny)
+    if "cell" in arguments.parts:
+        yield "cell", functools.partial(_table_cell, arguments)
+
+
+def main() -> int:
+    parts, methods = ("agreement", "throughput", "cell"), [*METHODS, "auto"]
+    parser = argparse.ArgumentParser("python -m experiments.gpu", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--methods", nargs="+", choices=methods, default=methods, metavar="METHOD")
+    parser.add_argument("--data-dir", type=Path, help="holds Fashion-MNIST's four files")
+    parser.add_argument("--results", type=Path, default=RESULTS)
+    parser.add_argument("--tiny", action="store_true", help="try the script on a CPU; nothing is recorded")
+    arguments = parser.parse_args()
+    if jax.default_backend() == "cpu" and not arguments.tiny:
+        parser.error("JAX sees no accelerator; install jax[cuda], or pass --tiny to try the script")
+    failures = 0
+    for name, check in _checks(arguments):
+        recorded = {} if arguments.tiny else load_figures("gpu", arguments.results)
+        if name in recorded and recorded[name].get("passed", True):
+            continue
+        figures = {**check(), "hardware": hardware(), "jax": jax.__version__}
+        print(name, json.dumps(figures), flush=True)
+        failures += not figures.get("passed", True)
+        if not arguments.tiny:
+            save_figures("gpu", {**load_figures("gpu", arguments.results), name: figures}, arguments.results)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+from hypothesis import strategies
+from hypothesis.extra.numpy import arrays
+
+ROOT = Path(__file__).parent.parent
+K = 4
+
+logit_vectors = arrays(np.float32, K, elements=strategies.floats(-4, 4, width=32))
+labels = strategies.integers(0, K - 1)
+distributions = logit_vectors.map(lambda logits: np.asarray(jax.nn.softmax(logits)))
+matrices = strategies.lists(distributions, min_size=K, max_size=K).map(np.stack)
+
+
+def blobs(rows=240, classes=3, width=6, gap=5.0, seed=0):
+    """Gaussian classes; the same centres whatever the seed."""
+    axes = np.random.default_rng(0).standard_normal((classes, width))
+    centres = gap * (np.eye(classes, width) if classes <= width else axes / np.sqrt(width))
+    truth = np.arange(rows) % classes
+    return (centres[truth] + np.random.default_rng(seed).standard_normal((rows, width))).astype(np.float32), truth
+
+
+def flipped(truth, share=0.2, seed=1):
+    """Sends a share of each class to the next."""
+    return np.where(np.random.default_rng(seed).random(len(truth)) < share, (truth + 1) % (truth.max() + 1), truth)
+
+
+def write_table(path, columns, separator=",", above=""):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        file.write(above)
+        csv.writer(file, delimiter=separator).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path
+
+
+def feature_columns(features):
+    return {f"x{index}": [f"{value:.4f}" for value in column] for index, column in enumerate(features.T)}
+
+
+def read_rows(path, separator=","):
+    with open(path, newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file, delimiter=separator))
+
+
+def metrics_of(run):
+    return json.loads(Path(run, "metrics.json").read_text("utf-8"))
+
+
+def start_python(*arguments, devices=1, **options):
+    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": str(devices), "PYTHONPATH": str(ROOT)}
+    return subprocess.Popen([sys.executable, *map(str, arguments)], env=environment, **options)
+
+
+def run_python(*arguments, devices=1):
+    process = start_python(*arguments, devices=devices, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    out, err = process.communicate(timeout=1800)
+    assert process.returncode == 0, err
+    return out

@@ -1,0 +1,53 @@
+import jax
+import numpy as np
+import pytest
+
+from ifnoise_jax import core, train
+from ifnoise_jax.methods import METHODS
+from tests.helpers import blobs, flipped
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_method_is_deterministic_is_traced_once_a_stage_and_learns(name):
+    features, truth = blobs()
+    traces = []
+
+    def counted(stage):
+        def loss(*arguments):
+            traces.append(stage.name)
+            return stage.method.loss(*arguments)
+
+        return stage._replace(method=stage.method._replace(loss=loss))
+
+    recipe = METHODS[name].build()
+    first, second = (
+        train(jax.random.key(0), features, flipped(truth), method, "linear", epochs=30, learning_rate=0.05)
+        for method in (tuple(map(counted, recipe)), name)
+    )
+    assert traces == [stage.name for stage in recipe]
+    assert first.history == second.history
+    np.testing.assert_array_equal(first.model.logits(features), second.model.logits(features))
+    assert np.mean(first.model.predict(features) == truth) > 0.9
+    np.testing.assert_allclose(first.transition_matrix.sum(1), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["tvd", "tv-if"])
+def test_a_planted_t_is_recovered_on_separate_classes(name):
+    features, truth = blobs(3000, gap=8)
+    result = train(0, features, flipped(truth, 0.4), name, "linear")
+    assert core.average_total_variation(result.transition_matrix, core.pair_matrix(3, 0.4)) < 0.06
+
+
+def test_no_step_holds_rows_by_classes_by_classes():
+    from experiments.steps import BATCH
+    from ifnoise_jax import PmapTrainer
+
+    features, truth = blobs(2000, classes=1000, width=8)
+    for name in ("tv-if", "if-f-v"):
+        for stage in PmapTrainer(0, features, truth, name, "linear", batch_size=BATCH).stages:
+            learner = stage._learner
+            blank = learner.method.init(jax.random.key(0), learner.problem)
+            state = jax.eval_shape(learner.initial_state, stage._trainer._initialize(jax.random.key(0)), blank)
+            state = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, *leaf.shape), leaf.dtype), state)
+            memory = stage.step.lower(state, next(stage.batches(0))).compile().memory_analysis()
+            assert memory.temp_size_in_bytes < BATCH * 1000 * 1000 * 4 / 2
