@@ -98,9 +98,8 @@ def train(
     )
     outcome = loop.run(progress)
     report = setup.recipe[-1].report
-    matrix, source = (
-        (report(outcome.chosen), "refitted") if report else class_level_matrix(outcome.chosen, num_classes)
-    )
+    refitted = report(outcome.chosen) if report else None
+    matrix, source = class_level_matrix(outcome.chosen, num_classes) if refitted is None else (refitted, "refitted")
 
     def as_model(snapshot: NetworkSnapshot) -> Model:
         shape = tuple(inputs.shape[1:])

@@ -14,7 +14,7 @@ from jax import Array
 from .errors import InputError, require_known
 from .methods import METHODS
 from .models import MODELS, build_module
-from .models.layers import Network, input_scaling
+from .models.layers import Network
 from .models.pretrained import hub_tensors, with_resnet_weights
 from .protocol import Method, PyTree, Recipe, Stage
 from .settings import declared_settings, resolve_settings
@@ -33,7 +33,7 @@ class Setup(NamedTuple):
 
     def initializer(self, inputs: Any) -> Callable[[Array], PyTree]:
         """key -> the network's first variables, with the input scaling or the pretrained weights."""
-        scaling = {"scaling": input_scaling(inputs)} if isinstance(self.module, Network) else {}
+        scaling = {"scaling": self.module.measure(inputs)} if isinstance(self.module, Network) else {}
         example = np.zeros((1, *inputs.shape[1:]), np.float32)
         fresh = jax.jit(functools.partial(init_network, module=self.module, example=example))
 

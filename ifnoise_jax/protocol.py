@@ -138,7 +138,7 @@ class Stage(NamedTuple):
         optimizer: replaces the run's optimiser for the network.
         rate_scale: multiplies the network's updates.
         joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
-        report: for a recipe's last stage, the class-level T to report in place of the method's own.
+        report: for a recipe's last stage, the class-level T to report in place of the method's own, if any.
     """
 
     name: str
@@ -150,7 +150,7 @@ class Stage(NamedTuple):
     optimizer: optax.GradientTransformation | None = None
     rate_scale: float = 1.0
     joins_schedule: bool = False
-    report: Callable[[Snapshot], Array] | None = None
+    report: Callable[[Snapshot], Array | None] | None = None
 
 
 Recipe = tuple[Stage, ...]

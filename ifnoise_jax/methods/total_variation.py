@@ -69,7 +69,7 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
     )
 
 
-def tvd(gamma: Gamma = 0.1, prior: Prior = 10.0, memory: Memory = 0.25) -> Recipe:
+def tvd(gamma: Gamma = 0.1, prior: Prior = 30.0, memory: Memory = 0.1) -> Recipe:
     """T drawn from a Dirichlet posterior that counts sampled predictions against labels."""
     return (Stage("tvd", dirichlet_method(gamma, prior, memory)),)
 

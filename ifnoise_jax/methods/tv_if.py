@@ -2,9 +2,13 @@
 
 from typing import Annotated, Any
 
+import jax.numpy as jnp
+from jax import Array
+
+from ..calibration import calibrate
 from ..core import dirichlet_mean
 from ..errors import InputError
-from ..protocol import Recipe, Stage
+from ..protocol import Recipe, Snapshot, Stage
 from ..settings import About
 from .corrections import first_stage, remainder
 from .information_fusion import Correlation, fusion_method
@@ -12,13 +16,27 @@ from .plain import WarmUp
 from .sources import class_level_source, known_source
 from .total_variation import Gamma, Memory, Prior, dirichlet_method
 
+_HELD_OUT_ROWS_A_CLASS = 20
+
+
+def _refitted(snapshot: Snapshot) -> Array | None:
+    """T without the network's own mistakes, which TVD counts as noise. None if too few rows are held out."""
+    rows = snapshot.validation_rows
+    if len(rows) == 0:
+        return None
+    logits = snapshot.logits(rows)
+    if len(rows) < _HELD_OUT_ROWS_A_CLASS * logits.shape[1]:
+        return None
+    return jnp.asarray(calibrate([logits], snapshot.labels.take(rows)).matrix)
+
 
 def tv_if(
     warm_up: WarmUp = 0.4,
-    gamma: Gamma = 0.3,
-    prior: Prior = 10.0,
+    gamma: Gamma = 1.0,
+    prior: Prior = 30.0,
     memory: Memory = 0.25,
     correlation: Correlation = 0.0,
+    refit: Annotated[bool, About("refit T on the held-out rows, after each stage")] = True,
     transition: Annotated[Any, About("a known T (an array, or a CSV file) in place of TVD's")] = None,
 ) -> Recipe:
     """TVD finds T; IF then trains through it."""
@@ -26,11 +44,16 @@ def tv_if(
         raise InputError(
             f"tv-if learns its own T, so transition can only be a known matrix; if-f takes {transition}"
         )
+
+    def learnt(previous: Snapshot) -> Array:
+        matrix = _refitted(previous) if refit else None
+        return dirichlet_mean(previous.state.shared.concentration) if matrix is None else matrix
+
     if transition is None:
-        source = class_level_source(lambda previous: dirichlet_mean(previous.state.shared.concentration))
+        source = class_level_source(learnt)
         first = Stage("tvd", dirichlet_method(gamma, prior, memory), warm_up, choose="last")
     else:
         source = known_source(transition)
         first = first_stage(source, warm_up)
-    method = fusion_method(source, correlation)
-    return first, Stage("fusion", method, remainder(warm_up), source.start, joins_schedule=True)
+    method, report = fusion_method(source, correlation), _refitted if refit and transition is None else None
+    return first, Stage("fusion", method, remainder(warm_up), source.start, joins_schedule=True, report=report)

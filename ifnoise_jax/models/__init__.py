@@ -36,8 +36,9 @@ def _mlp(
 def _cnn(
     width: Annotated[int, About("the first convolution's channels", 1)] = 32, dropout: Dropout = 0.3
 ) -> Builder:
-    """Three convolutions and a hidden layer, with batch normalisation."""
-    convolutions = ((width, True), (2 * width, False), (2 * width, True))
+    """Six convolutions and a hidden layer, with batch normalisation."""
+    layout = ((1, True), (1, True), (2, False), (2, True), (4, False), (4, False))
+    convolutions = tuple((factor * width, pooled) for factor, pooled in layout)
     return partial(SmallCNN, convolutions=convolutions, dropout_rate=dropout)
 
 
@@ -66,12 +67,12 @@ class Architecture(NamedTuple):
     weights: str | None = None  # the hub repository of its ImageNet weights
 
 
-_NORMALISED = {"optimizer": "nesterov", "learning_rate": 0.05, "weight_decay": 5e-4}
+_CNN_OPTIONS = {"optimizer": "muon", "learning_rate": 0.04, "weight_decay": 5e-4, "epochs": 9}
 
 MODELS = {
     "linear": Architecture(_linear, needs_images=False),
     "mlp": Architecture(_mlp, needs_images=False),
-    "cnn": Architecture(_cnn, options=_NORMALISED),
+    "cnn": Architecture(_cnn, options=_CNN_OPTIONS),
     "resnet18": Architecture(_resnet(18), weights="timm/resnet18.a1_in1k"),
     "resnet34": Architecture(_resnet(34), weights="timm/resnet34.a1_in1k"),
     "resnet50": Architecture(_resnet(50), weights="timm/resnet50.a1_in1k"),

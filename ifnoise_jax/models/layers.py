@@ -11,7 +11,7 @@ from jax import Array
 from ..core.keys import example_keys
 from .pooling import max_pool, pooled_convolution
 
-_FEW_CHANNELS = 4
+FEW_CHANNELS = 4
 _ROWS_TO_MEASURE = 2000
 _STREAMED_ROWS_TO_MEASURE = 64
 
@@ -30,6 +30,11 @@ class Network(nn.Module):
         return ((inputs - mean) / deviation).astype(self.dtype)
 
     @nn.nowrap
+    def measure(self, inputs: Any) -> dict[str, np.ndarray]:
+        """The `scaling` collection that suits `inputs`."""
+        return input_scaling(inputs)
+
+    @nn.nowrap
     def dense(self, inputs: Array, width: int, name: str, use_bias: bool = True) -> Array:
         return nn.Dense(width, use_bias, self.dtype, name=name)(inputs)
 
@@ -44,10 +49,13 @@ class Network(nn.Module):
         )(images)
 
     @nn.nowrap
-    def pooled_conv(self, images: Array, width: int, name: str) -> Array:
-        if images.shape[-1] > _FEW_CHANNELS or min(images.shape[1:3]) < 2:
+    def pooled_conv(self, images: Array, width: int, name: str, whiten: bool = False) -> Array:
+        if images.shape[-1] > FEW_CHANNELS or min(images.shape[1:3]) < 2:
             return max_pool(self.conv(images, width, name))
         kernel = self.param(name, nn.initializers.he_normal(), (3, 3, images.shape[-1], width))
+        if whiten:
+            whitening = self.variable("scaling", "whitening", jnp.eye, 9 * images.shape[-1]).value
+            kernel = (whitening @ kernel.reshape(-1, width)).reshape(kernel.shape)
         return pooled_convolution(images, kernel.astype(self.dtype))
 
     @nn.nowrap

@@ -1,10 +1,15 @@
 """Networks that a laptop trains."""
 
+from typing import Any
+
 import flax.linen as nn
+import numpy as np
 from jax import Array
 
-from .layers import Network, flatten
+from .layers import FEW_CHANNELS, Network, flatten, input_scaling
 from .pooling import max_pool
+
+_PIXELS_TO_WHITEN_BY, _WHITENING_FLOOR = 500_000, 0.003
 
 
 class Perceptron(Network):
@@ -24,17 +29,31 @@ class Perceptron(Network):
 
 
 class SmallCNN(Network):
-    """3 x 3 convolutions, then one hidden dense layer. Pooling comes first, which quarters the norm's work."""
+    """3 x 3 convolutions, then one hidden dense layer. Pooling first quarters the norm's work."""
 
     convolutions: tuple[tuple[int, bool], ...] = ()  # each one's width, and whether it is pooled
     hidden: int = 256
     dropout_rate: float = 0.3
 
+    @nn.nowrap
+    def measure(self, inputs: Any) -> dict[str, np.ndarray]:
+        """Adds the matrix that decorrelates 3 x 3 patches, so that faint detail is learnt as soon as shade."""
+        scaling, (rows, height, width, channels) = input_scaling(inputs), inputs.shape
+        if channels > FEW_CHANNELS or min(height, width) < 2:
+            return scaling
+        sample = inputs[np.arange(0, rows, 1 + rows * height * width // _PIXELS_TO_WHITEN_BY)]
+        images = np.pad((sample - scaling["mean"]) / scaling["deviation"], ((0, 0), (1, 1), (1, 1), (0, 0)))
+        windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), (1, 2))
+        patches = np.moveaxis(windows, 3, -1).reshape(-1, 9 * channels).astype(np.float64)
+        variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
+        return {**scaling, "whitening": (axes / np.sqrt(variances + _WHITENING_FLOOR) @ axes.T).astype(np.float32)}
+
     @nn.compact
     def __call__(self, inputs: Array, train: bool = False) -> Array:
         values = self.scale(inputs)
         for index, (width, pooled) in enumerate(self.convolutions):
-            values = (self.pooled_conv if pooled else self.conv)(values, width, f"conv{index}")
+            name = f"conv{index}"
+            values = self.pooled_conv(values, width, name, index == 0) if pooled else self.conv(values, width, name)
             values = nn.relu(self.norm(values, train, f"norm{index}"))
         values = self.dropout(flatten(values), self.dropout_rate, train)
         values = nn.relu(self.norm(self.dense(values, self.hidden, "hidden", use_bias=False), train, "norm"))

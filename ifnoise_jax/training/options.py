@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from typing import Annotated
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -18,13 +19,14 @@ SCHEDULES: dict[str, Callable[[Array], Array]] = {
     "exponential": lambda done: 0.1**done,
 }
 _LEAST_STEPS = 1500
+_MUON_DECAY_FACTOR = 100  # its updates have unit size, so SGD's decay would be lost beside them
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     epochs: Annotated[int, About("epochs over all stages; small data gets more", 1)] = 20
     batch_size: Annotated[int, About("rows a step, over all devices; small data gets fewer", 1)] = 128
-    optimizer: Annotated[str, About("the network's optimiser", choices=("sgd", "nesterov", "adam"))] = "sgd"
+    optimizer: Annotated[str, About("the network's optimiser", choices=("sgd", "nesterov", "adam", "muon"))] = "sgd"
     learning_rate: Annotated[float, About("the peak learning rate", 0)] = 0.01
     momentum: Annotated[float, About("SGD's momentum", 0, 1)] = 0.9
     weight_decay: Annotated[float, About("L2 penalty, added to every gradient", 0)] = 1e-4
@@ -42,8 +44,23 @@ class Options:
 
     def build_optimizer(self) -> optax.GradientTransformation:
         """The optimiser at its peak rate; the step applies the schedule to its updates."""
+        if self.optimizer == "muon":
+            return self._muon()
         if self.optimizer == "adam":
             descent = optax.adam(self.learning_rate)
         else:
             descent = optax.sgd(self.learning_rate, self.momentum, nesterov=self.optimizer == "nesterov")
         return optax.chain(optax.add_decayed_weights(self.weight_decay), descent)
+
+    def _muon(self) -> optax.GradientTransformation:
+        """Orthogonalised momentum (Jordan et al., 2024) for convolution kernels, and Nesterov for the rest."""
+        axes = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
+        kernels = optax.chain(
+            optax.contrib.scale_by_muon(
+                ns_steps=3, beta=0.8, weight_dimension_numbers=lambda params: jax.tree.map(lambda _: axes, params)
+            ),
+            optax.add_decayed_weights(_MUON_DECAY_FACTOR * self.weight_decay),
+            optax.scale_by_learning_rate(self.learning_rate),
+        )
+        rest = dataclasses.replace(self, optimizer="nesterov").build_optimizer()
+        return optax.partition({True: kernels, False: rest}, lambda params: jax.tree.map(lambda leaf: leaf.ndim == 4, params))
