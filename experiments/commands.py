@@ -20,4 +20,7 @@ def measure(*command: Any) -> dict[str, float]:
     if status:
         raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
     unit = 1 if sys.platform == "darwin" else 1024
-    return {"seconds": round(time.perf_counter() - began, 2), "peak_gb": round(usage.ru_maxrss * unit / 1e9, 3)}
+    return {
+        "seconds": round(time.perf_counter() - began, 2),
+        "peak_gb": round(usage.ru_maxrss * unit / 1e9, 3),
+    }

@@ -41,9 +41,16 @@ def _agreement(method: str) -> dict[str, Any]:
             else:
                 result = train(0, inputs, labels, method, epochs=3, batch_size=64, devices=[device])
                 outputs.append(result.last_model.predict_proba(inputs))
-    gap, same = float(np.abs(outputs[0] - outputs[1]).max()), np.mean(outputs[0].argmax(1) == outputs[1].argmax(1))
+    gap, same = (
+        float(np.abs(outputs[0] - outputs[1]).max()),
+        np.mean(outputs[0].argmax(1) == outputs[1].argmax(1)),
+    )
     # auto stops its optimiser at a tolerance, so rounding moves its probabilities; its classes must hold.
-    return {"gap": gap, "same_class": float(same), "passed": bool(same > 0.99 if method == "auto" else gap < TOLERANCE)}
+    return {
+        "gap": gap,
+        "same_class": float(same),
+        "passed": bool(same > 0.99 if method == "auto" else gap < TOLERANCE),
+    }
 
 
 def _throughput(precision: str, tiny: bool) -> dict[str, Any]:
@@ -53,7 +60,9 @@ def _throughput(precision: str, tiny: bool) -> dict[str, Any]:
     if all(map(importlib.util.find_spec, ("torch", "timm"))) and jax.default_backend() != "tpu":
         device = "cuda" if jax.default_backend() == "gpu" else "cpu"
         for name, last in (("torch", False), ("torch, channels last", True)):
-            contenders[name] = torch_steps(images, labels, "resnet34", last, device, precision == "bfloat16", batch)
+            contenders[name] = torch_steps(
+                images, labels, "resnet34", last, device, precision == "bfloat16", batch
+            )
     return {**alternate(contenders, count, 5), "batch": batch}
 
 
@@ -65,7 +74,10 @@ def _table_cell(arguments: argparse.Namespace) -> dict[str, Any]:
     else:
         record = run_cell(cell, Mode(arguments.data_dir), long=True)
         Store(arguments.results / "paper.jsonl").add(cell, record)
-    return {"passed": "failed" not in record, **{name: record[name] for name in ("failed", "seconds") if name in record}}
+    return {
+        "passed": "failed" not in record,
+        **{name: record[name] for name in ("failed", "seconds") if name in record},
+    }
 
 
 def _checks(arguments: argparse.Namespace) -> Iterator[Check]:

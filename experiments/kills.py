@@ -18,7 +18,9 @@ _COMPARED = ("model.safetensors", "transition_matrix.csv", "history.csv")
 
 
 def saved_step(run: Path) -> int:
-    return max((int(path.name) for path in run.glob("checkpoints/model/*") if path.name.isdecimal()), default=0)
+    return max(
+        (int(path.name) for path in run.glob("checkpoints/model/*") if path.name.isdecimal()), default=0
+    )
 
 
 def kill_after(process: subprocess.Popen[bytes], run: Path, step: int, delay: float, signal: int = 9) -> None:
@@ -38,7 +40,9 @@ def check(method: str, folder: Path) -> dict[str, Any]:
     subprocess.run([*command, str(alone)], check=True, stdout=subprocess.DEVNULL)
     for epoch in sorted(chance.sample(range(epochs - 4), _KILLS)):
         process = subprocess.Popen([*command, str(killed)], stdout=subprocess.DEVNULL)
-        kill_after(process, killed, max(epoch * steps_an_epoch, saved_step(killed) + 1), chance.uniform(0, 0.15))
+        kill_after(
+            process, killed, max(epoch * steps_an_epoch, saved_step(killed) + 1), chance.uniform(0, 0.15)
+        )
         steps += [saved_step(killed)] * (process.returncode == -9)
     subprocess.run([*command, str(killed)], check=True, stdout=subprocess.DEVNULL)
     identical = all((alone / name).read_bytes() == (killed / name).read_bytes() for name in _COMPARED)

@@ -24,14 +24,32 @@ class Split(NamedTuple):
 
     def for_development(self, seed: int) -> "Split":
         """A fifth of the training rows, with their true labels, in place of the test set."""
-        score, train = np.split(np.random.default_rng(seed).permutation(len(self.truth)), [len(self.truth) // 5])
-        return Split(self.features[train], self.labels[train], self.truth[train], self.features[score], self.truth[score])
+        score, train = np.split(
+            np.random.default_rng(seed).permutation(len(self.truth)), [len(self.truth) // 5]
+        )
+        return Split(
+            self.features[train],
+            self.labels[train],
+            self.truth[train],
+            self.features[score],
+            self.truth[score],
+        )
 
 
 def _digits(noise: str, seed: int, folder: Path) -> list[Split]:
     data = load_dataset("digits")
-    train, test = (images.reshape(-1, 64).astype(np.float32) for images in (data.train_inputs, data.test_inputs))
-    return [Split(train, add_noise(seed, train, data.train_labels, noise).labels, data.train_labels, test, data.test_labels)]
+    train, test = (
+        images.reshape(-1, 64).astype(np.float32) for images in (data.train_inputs, data.test_inputs)
+    )
+    return [
+        Split(
+            train,
+            add_noise(seed, train, data.train_labels, noise).labels,
+            data.train_labels,
+            test,
+            data.test_labels,
+        )
+    ]
 
 
 def _labelme(seed: int, folder: Path) -> list[Split]:
@@ -49,14 +67,20 @@ def _news_split(folder: Path) -> Split:
     axes = TruncatedSVD(256, random_state=0).fit(words.transform(train.text))
     features = [axes.transform(words.transform(part.text)).astype(np.float32) for part in (train, test)]
     names = np.unique(train.clean_label)
-    noisy, clean, scored = (np.searchsorted(names, each) for each in (train.noisy_label, train.clean_label, test.clean_label))
+    noisy, clean, scored = (
+        np.searchsorted(names, each) for each in (train.noisy_label, train.clean_label, test.clean_label)
+    )
     return Split(features[0], noisy, clean, features[1], scored)
 
 
 def _cifar(labels: str, seed: int, folder: Path) -> list[Split]:
     stored = np.load(folder / "cifar10n-features.npz")
     truth = stored["clean_label"]
-    given = stored[labels] if labels in stored else add_noise(seed, load_dataset("cifar10", folder).train_inputs, truth, labels).labels
+    given = (
+        stored[labels]
+        if labels in stored
+        else add_noise(seed, load_dataset("cifar10", folder).train_inputs, truth, labels).labels
+    )
     train, test = (stored[f"{part}_features"].astype(np.float32) for part in ("train", "test"))
     return [Split(train, given, truth, test, stored["test_labels"])]
 
@@ -70,7 +94,10 @@ def _small_table(name: str, noise: str, seed: int, folder: Path) -> list[Split]:
     else:
         labels = add_noise(seed, features, truth, noise).labels
     parts = StratifiedKFold(3, shuffle=True, random_state=seed).split(features, labels)
-    return [Split(features[train], labels[train], truth[train], features[test], truth[test]) for train, test in parts]
+    return [
+        Split(features[train], labels[train], truth[train], features[test], truth[test])
+        for train, test in parts
+    ]
 
 
 TASKS: dict[str, Callable[[int, Path], list[Split]]] = {

@@ -73,15 +73,25 @@ def run_peers(split: Split, seed: int) -> dict[str, float | None]:
     cleaned_strength = _tune(features[~issues], labels[~issues], seed)[1]
     models = {
         "logistic": _logistic(strength).fit(features, labels),
-        "cleanlab": CleanLearning(_logistic(strength), seed=seed).fit(features, labels, pred_probs=probs, label_issues=issues),
-        "cleanlab_retuned": CleanLearning(_logistic(cleaned_strength), seed=seed).fit(features, labels, pred_probs=probs, label_issues=issues),
+        "cleanlab": CleanLearning(_logistic(strength), seed=seed).fit(
+            features, labels, pred_probs=probs, label_issues=issues
+        ),
+        "cleanlab_retuned": CleanLearning(_logistic(cleaned_strength), seed=seed).fit(
+            features, labels, pred_probs=probs, label_issues=issues
+        ),
     }
-    doubts = {name: -rank.get_label_quality_scores(labels, probs, method=name) for name in ("self_confidence", "normalized_margin")}
+    doubts = {
+        name: -rank.get_label_quality_scores(labels, probs, method=name)
+        for name in ("self_confidence", "normalized_margin")
+    }
     if len(labels) <= _MANY_ROWS:
         neighbours = NearestNeighbors(n_neighbors=10).fit(features).kneighbors(return_distance=False)
         doubts["neighbours"] = (labels[neighbours] != labels[:, None]).mean(1)
     return {
-        **{f"accuracy_{name}": float(np.mean(model.predict(test) == split.test_labels)) for name, model in models.items()},
+        **{
+            f"accuracy_{name}": float(np.mean(model.predict(test) == split.test_labels))
+            for name, model in models.items()
+        },
         **{f"precision_{name}": _precision(split, doubt) for name, doubt in doubts.items()},
     }
 
@@ -105,7 +115,9 @@ def main() -> None:
     parser.add_argument("--data-dir", type=Path, default=Path(), help="docs/results.md lists the files")
     parser.add_argument("--tasks", nargs="+", default=[""], help="those whose names hold any of these")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--rerun", action="store_true", help="measure ours again; the peers' figures are kept")
+    parser.add_argument(
+        "--rerun", action="store_true", help="measure ours again; the peers' figures are kept"
+    )
     parser.add_argument("--development", action="store_true", help="score on training rows, with other seeds")
     arguments = parser.parse_args()
     tune_process()
@@ -118,11 +130,26 @@ def main() -> None:
                 figures = load_figures("peers", folder).get(key)
                 if figures is None or (arguments.rerun and side == "ours"):
                     splits = TASKS[task](seed, arguments.data_dir)
-                    runs = [run(split.for_development(seed) if arguments.development else split, seed) for split in splits]
-                    known = {name: [each[name] or 0 for each in runs] for name in runs[0] if runs[0][name] is not None}
+                    runs = [
+                        run(split.for_development(seed) if arguments.development else split, seed)
+                        for split in splits
+                    ]
+                    known = {
+                        name: [each[name] or 0 for each in runs]
+                        for name in runs[0]
+                        if runs[0][name] is not None
+                    }
                     figures = {name: round(float(np.mean(values)), 4) for name, values in known.items()}
-                    save_figures("peers", {**load_figures("peers", folder), key: {**figures, "hardware": hardware()}}, folder)
-                print(key, *(f"{name} {value}" for name, value in figures.items() if name != "hardware"), flush=True)
+                    save_figures(
+                        "peers",
+                        {**load_figures("peers", folder), key: {**figures, "hardware": hardware()}},
+                        folder,
+                    )
+                print(
+                    key,
+                    *(f"{name} {value}" for name, value in figures.items() if name != "hardware"),
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

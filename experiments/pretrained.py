@@ -24,7 +24,9 @@ TOLERANCE = 1e-3
 
 def _photographs(size: int) -> tuple[np.ndarray, Any]:
     pixels = np.stack([square_pixels(Image.fromarray(image), size) for image in load_sample_images().images])
-    return pixels, torch.tensor((pixels - IMAGENET_SCALING["mean"]) / IMAGENET_SCALING["deviation"]).permute(0, 3, 1, 2)
+    return pixels, torch.tensor((pixels - IMAGENET_SCALING["mean"]) / IMAGENET_SCALING["deviation"]).permute(
+        0, 3, 1, 2
+    )
 
 
 def _resnet_gap(name: str) -> float:

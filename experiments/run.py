@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import queue
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -84,14 +85,23 @@ def _check_subsets(configs: list[Config], arguments: argparse.Namespace) -> None
         raise InputError("--set tries settings, so it needs --development: the test set only scores")
 
 
-def _pin(job: int, jobs: int) -> None:
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _start_worker(job: int, jobs: int) -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, cores[job::jobs] or cores)
 
 
 def _worker(job: int, jobs: int) -> concurrent.futures.ProcessPoolExecutor:
-    return concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _pin, (job, jobs))
+    return concurrent.futures.ProcessPoolExecutor(
+        1, multiprocessing.get_context("spawn"), _start_worker, (job, jobs)
+    )
 
 
 def run_cells(pending: list[tuple[Cell, float]], mode: Mode, jobs: int) -> Iterator[tuple[Cell, Record]]:

@@ -36,7 +36,11 @@ def _against_torch(name: str, model: Any, count: int, rounds: int, **settings: A
 
 def _corrections() -> dict[str, Any]:
     images, labels = made_images(2560, 10, 28, 1)
-    return alternate({method: our_steps(images, labels, TwoConvolutions(10), method) for method in ("ce", "if-f", "tvd")}, 20, 15)
+    return alternate(
+        {method: our_steps(images, labels, TwoConvolutions(10), method) for method in ("ce", "if-f", "tvd")},
+        20,
+        15,
+    )
 
 
 def _features(rows: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +69,10 @@ def _classes() -> dict[str, Any]:
 def _train(*arguments: Any) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as out:
         figures = measure(*IFNOISE, "train", *arguments, "--out", out)
-        return {**figures, "test_accuracy": json.loads(Path(out, "metrics.json").read_text()).get("test_accuracy")}
+        return {
+            **figures,
+            "test_accuracy": json.loads(Path(out, "metrics.json").read_text()).get("test_accuracy"),
+        }
 
 
 def _streaming() -> dict[str, Any]:
@@ -73,7 +80,18 @@ def _streaming() -> dict[str, Any]:
     for rows in (2000, 20_000):
         with tempfile.TemporaryDirectory() as folder:
             write_clothing1m(Path(folder), rows)
-            options = ("--method", "ce", "--model", "linear", "--epochs", 1, "--batch-size", 32, "--learning-rate", 1e-4)
+            options = (
+                "--method",
+                "ce",
+                "--model",
+                "linear",
+                "--epochs",
+                1,
+                "--batch-size",
+                32,
+                "--learning-rate",
+                1e-4,
+            )
             figures[str(rows)] = _train("clothing1m", "--data-dir", folder, *options)
     return figures
 

@@ -33,15 +33,29 @@ class TwoConvolutions(Network):
         return self.dense(flatten(values), self.num_classes, "head")
 
 
-def our_steps(inputs: np.ndarray, labels: np.ndarray, model: Any, method: str = "ce", stage: int = -1, **settings: Any) -> Steps:
+def our_steps(
+    inputs: np.ndarray, labels: np.ndarray, model: Any, method: str = "ce", stage: int = -1, **settings: Any
+) -> Steps:
     """The step that `train` runs in one stage of `method`."""
     key, classes = jax.random.key(0), int(labels.max()) + 1
     settings = {"batch_size": BATCH, "optimizer": "sgd", "epochs": 10_000, **SGD, **settings}
     setup = resolve_setup(method, model, settings, inputs.shape, classes)
     given = label_distributions(labels[:, None])
-    loop = Loop(key, setup.recipe, setup.module, setup.initializer(inputs), setup.optimizer, inputs, given, classes, setup.options)
+    loop = Loop(
+        key,
+        setup.recipe,
+        setup.module,
+        setup.initializer(inputs),
+        setup.optimizer,
+        inputs,
+        given,
+        classes,
+        setup.options,
+    )
     keys, learner, layout = StageKeys.derive(key, 0), loop.learners[stage], loop.layout
-    states = [layout.replicate(first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None))]
+    states = [
+        layout.replicate(first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None))
+    ]
     step = compile_step(learner, layout, True, states[0].variables["params"])
     order = epoch_order(key, 0, loop.training_rows, setup.options.batch_size)
     fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.labels, loop.feed.resident)
@@ -58,9 +72,14 @@ def _torch_network(name: str, channels: int) -> Any:
     from torch import nn
 
     if name == "mlp":
-        return nn.Sequential(nn.Flatten(), nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 10))
+        return nn.Sequential(
+            nn.Flatten(), nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU(), nn.Linear(256, 10)
+        )
     if name == "small cnn":
-        blocks = [(nn.Conv2d(before, after, 3, padding=1, bias=False), nn.MaxPool2d(2), nn.ReLU()) for before, after in ((1, 16), (16, 32))]
+        blocks = [
+            (nn.Conv2d(before, after, 3, padding=1, bias=False), nn.MaxPool2d(2), nn.ReLU())
+            for before, after in ((1, 16), (16, 32))
+        ]
         return nn.Sequential(*blocks[0], *blocks[1], nn.Flatten(), nn.Linear(32 * 7 * 7, 10))
     import timm
 
@@ -70,14 +89,22 @@ def _torch_network(name: str, channels: int) -> Any:
 
 
 def torch_steps(
-    inputs: np.ndarray, labels: np.ndarray, name: str, channels_last: bool, device: str = "cpu", bfloat16: bool = False, batch: int = BATCH
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    name: str,
+    channels_last: bool,
+    device: str = "cpu",
+    bfloat16: bool = False,
+    batch: int = BATCH,
 ) -> Steps:
     import torch
 
     torch.backends.cudnn.benchmark = True
     memory_format = torch.channels_last if channels_last else torch.contiguous_format
     network = _torch_network(name, inputs.shape[-1]).to(device, memory_format=memory_format)
-    optimizer = torch.optim.SGD(network.parameters(), SGD["learning_rate"], SGD["momentum"], weight_decay=SGD["weight_decay"])
+    optimizer = torch.optim.SGD(
+        network.parameters(), SGD["learning_rate"], SGD["momentum"], weight_decay=SGD["weight_decay"]
+    )
     scaled = ((inputs - inputs.mean()) / inputs.std()).astype(np.float32)
     images = torch.tensor(scaled, device=device).permute(0, 3, 1, 2).contiguous(memory_format=memory_format)
     targets = torch.tensor(labels, device=device).long()
@@ -106,6 +133,9 @@ def alternate(contenders: Mapping[str, Steps], count: int, rounds: int) -> dict[
     first = {name: seconds(steps, 1) for name, steps in contenders.items()}
     times = [{name: seconds(steps, count) for name, steps in contenders.items()} for _ in range(rounds)]
     return {
-        name: {"first_s": round(first[name], 2), "ms": round(1000 * float(np.median([each[name] for each in times])) / count, 3)}
+        name: {
+            "first_s": round(first[name], 2),
+            "ms": round(1000 * float(np.median([each[name] for each in times])) / count, 3),
+        }
         for name in contenders
     }

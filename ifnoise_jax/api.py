@@ -99,7 +99,9 @@ def train(
     outcome = loop.run(progress)
     report = setup.recipe[-1].report
     refitted = report(outcome.chosen) if report else None
-    matrix, source = class_level_matrix(outcome.chosen, num_classes) if refitted is None else (refitted, "refitted")
+    matrix, source = (
+        class_level_matrix(outcome.chosen, num_classes) if refitted is None else (refitted, "refitted")
+    )
 
     def as_model(snapshot: NetworkSnapshot) -> Model:
         shape = tuple(inputs.shape[1:])

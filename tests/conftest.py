@@ -17,7 +17,9 @@ import pytest  # noqa: E402
 
 from ifnoise_jax.cli import main  # noqa: E402
 
-hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=25, database=None
+)
 hypothesis.settings.load_profile("seeded")
 
 

@@ -24,12 +24,16 @@ def blobs(rows=240, classes=3, width=6, gap=5.0, seed=0):
     axes = np.random.default_rng(0).standard_normal((classes, width))
     centres = gap * (np.eye(classes, width) if classes <= width else axes / np.sqrt(width))
     truth = np.arange(rows) % classes
-    return (centres[truth] + np.random.default_rng(seed).standard_normal((rows, width))).astype(np.float32), truth
+    return (centres[truth] + np.random.default_rng(seed).standard_normal((rows, width))).astype(
+        np.float32
+    ), truth
 
 
 def flipped(truth, share=0.2, seed=1):
     """Sends a share of each class to the next."""
-    return np.where(np.random.default_rng(seed).random(len(truth)) < share, (truth + 1) % (truth.max() + 1), truth)
+    return np.where(
+        np.random.default_rng(seed).random(len(truth)) < share, (truth + 1) % (truth.max() + 1), truth
+    )
 
 
 def write_table(path, columns, separator=",", above=""):
@@ -58,7 +62,9 @@ def start_python(*arguments, devices=1, **options):
 
 
 def run_python(*arguments, devices=1):
-    process = start_python(*arguments, devices=devices, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    process = start_python(
+        *arguments, devices=devices, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
     out, err = process.communicate(timeout=1800)
     assert process.returncode == 0, err
     return out

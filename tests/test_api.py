@@ -39,7 +39,9 @@ def test_own_module_optimiser_and_known_t(tmp_path):
 
 def test_own_method():
     def loss(key, state, outputs, labels, progress):
-        return labels.mean(lambda logits, label: jnp.sum((jax.nn.softmax(logits) - jnp.eye(3)[label]) ** 2), outputs.logits), state
+        return labels.mean(
+            lambda logits, label: jnp.sum((jax.nn.softmax(logits) - jnp.eye(3)[label]) ** 2), outputs.logits
+        ), state
 
     result = train(0, FEATURES, GIVEN, Method(loss), "linear", epochs=20, learning_rate=0.05)
     assert accuracy(result) > 0.95 and result.transition_source == "after training"
@@ -53,7 +55,9 @@ def test_several_annotators_with_blanks():
 
 def test_a_tenth_is_held_out_and_chooses_the_epoch():
     seen = []
-    result = train(0, FEATURES, GIVEN, "ce", "linear", epochs=8, monitor=lambda snapshot: seen.append(snapshot) or {})
+    result = train(
+        0, FEATURES, GIVEN, "ce", "linear", epochs=8, monitor=lambda snapshot: seen.append(snapshot) or {}
+    )
     held_out = seen[0].validation_rows
     assert len(held_out) == 24 and not set(held_out) & set(seen[0].training_rows)
     scores = [entry["validation_accuracy"] for entry in result.history]

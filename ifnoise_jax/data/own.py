@@ -157,7 +157,7 @@ def _from_arrays(path: Path, reading: Reading) -> OwnData:
         )
     for name in roles:
         whole.require(name)
-    features_name = arrays.features_name(roles)
+    features_name = arrays.features_name(roles, len(np.atleast_1d(arrays.require(reading.label[0]))))
     inputs = check_inputs(arrays.named[features_name])
 
     def column(name: str) -> list[str]:

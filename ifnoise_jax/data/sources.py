@@ -62,8 +62,9 @@ class Arrays(NamedTuple):
             self.path, {name: array for name, array in self.named.items() if ("test" in name.lower()) == test}
         )
 
-    def features_name(self, left_out: Collection[str]) -> str:
+    def features_name(self, left_out: Collection[str], num_rows: int | None = None) -> str:
         found = [name for name, array in self.named.items() if array.ndim > 1 and name not in left_out]
+        found = [name for name in found if len(self.named[name]) == num_rows] or found
         if len(found) != 1:
             raise InputError(
                 f"{self.path} must hold one array of features, with a row an example, but holds "

@@ -56,4 +56,6 @@ def tv_if(
         source = known_source(transition)
         first = first_stage(source, warm_up)
     method, report = fusion_method(source, correlation), _refitted if refit and transition is None else None
-    return first, Stage("fusion", method, remainder(warm_up), source.start, joins_schedule=True, report=report)
+    return first, Stage(
+        "fusion", method, remainder(warm_up), source.start, joins_schedule=True, report=report
+    )

@@ -46,14 +46,21 @@ class SmallCNN(Network):
         windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), (1, 2))
         patches = np.moveaxis(windows, 3, -1).reshape(-1, 9 * channels).astype(np.float64)
         variances, axes = np.linalg.eigh(patches.T @ patches / len(patches))
-        return {**scaling, "whitening": (axes / np.sqrt(variances + _WHITENING_FLOOR) @ axes.T).astype(np.float32)}
+        return {
+            **scaling,
+            "whitening": (axes / np.sqrt(variances + _WHITENING_FLOOR) @ axes.T).astype(np.float32),
+        }
 
     @nn.compact
     def __call__(self, inputs: Array, train: bool = False) -> Array:
         values = self.scale(inputs)
         for index, (width, pooled) in enumerate(self.convolutions):
             name = f"conv{index}"
-            values = self.pooled_conv(values, width, name, index == 0) if pooled else self.conv(values, width, name)
+            values = (
+                self.pooled_conv(values, width, name, index == 0)
+                if pooled
+                else self.conv(values, width, name)
+            )
             values = nn.relu(self.norm(values, train, f"norm{index}"))
         values = self.dropout(flatten(values), self.dropout_rate, train)
         values = nn.relu(self.norm(self.dense(values, self.hidden, "hidden", use_bias=False), train, "norm"))

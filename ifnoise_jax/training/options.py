@@ -26,7 +26,9 @@ _MUON_DECAY_FACTOR = 100  # its updates have unit size, so SGD's decay would be 
 class Options:
     epochs: Annotated[int, About("epochs over all stages; small data gets more", 1)] = 20
     batch_size: Annotated[int, About("rows a step, over all devices; small data gets fewer", 1)] = 128
-    optimizer: Annotated[str, About("the network's optimiser", choices=("sgd", "nesterov", "adam", "muon"))] = "sgd"
+    optimizer: Annotated[
+        str, About("the network's optimiser", choices=("sgd", "nesterov", "adam", "muon"))
+    ] = "sgd"
     learning_rate: Annotated[float, About("the peak learning rate", 0)] = 0.01
     momentum: Annotated[float, About("SGD's momentum", 0, 1)] = 0.9
     weight_decay: Annotated[float, About("L2 penalty, added to every gradient", 0)] = 1e-4
@@ -57,10 +59,14 @@ class Options:
         axes = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
         kernels = optax.chain(
             optax.contrib.scale_by_muon(
-                ns_steps=3, beta=0.8, weight_dimension_numbers=lambda params: jax.tree.map(lambda _: axes, params)
+                ns_steps=3,
+                beta=0.8,
+                weight_dimension_numbers=lambda params: jax.tree.map(lambda _: axes, params),
             ),
             optax.add_decayed_weights(_MUON_DECAY_FACTOR * self.weight_decay),
             optax.scale_by_learning_rate(self.learning_rate),
         )
         rest = dataclasses.replace(self, optimizer="nesterov").build_optimizer()
-        return optax.partition({True: kernels, False: rest}, lambda params: jax.tree.map(lambda leaf: leaf.ndim == 4, params))
+        return optax.partition(
+            {True: kernels, False: rest}, lambda params: jax.tree.map(lambda leaf: leaf.ndim == 4, params)
+        )

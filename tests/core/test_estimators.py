@@ -18,7 +18,9 @@ def test_anchors_work_at_100_classes_and_with_saturated_ties():
 def test_dual_t_goes_from_true_to_predicted_to_given():
     probs = jnp.array([[0.9, 0.1]] * 4 + [[0.3, 0.7]] * 4)
     given = jnp.eye(2)[jnp.array([0, 0, 0, 1, 1, 1, 1, 1])]
-    np.testing.assert_allclose(core.dual_transition(probs, given), [[0.675, 0.325], [0.225, 0.775]], atol=1e-6)
+    np.testing.assert_allclose(
+        core.dual_transition(probs, given), [[0.675, 0.325], [0.225, 0.775]], atol=1e-6
+    )
 
 
 def test_a_class_never_predicted_takes_the_identitys_row():

@@ -49,13 +49,17 @@ def reweight_loss_on_an_anchor_is_the_clean_loss(loss, true_label, label, transi
     close(loss(logits, column), core.cross_entropy(logits, true_label))
 
 
-@theorem(core.posterior_forward_loss, lambda z, w: -jnp.log(jax.nn.softmax(z) @ w / K), labels, labels, matrices)
+@theorem(
+    core.posterior_forward_loss, lambda z, w: -jnp.log(jax.nn.softmax(z) @ w / K), labels, labels, matrices
+)
 def a_perfect_classifier_has_no_forward_loss(loss, true_label, label, transition):
     truth = jnp.eye(K)[true_label]
     close(loss(50 * truth, core.bayes_posterior_matrix(truth, transition)[:, label]), 0)
 
 
-@theorem(core.posterior_forward_loss, lambda z, w: -jnp.log(jax.nn.softmax(z) @ w**2), logit_vectors, distributions)
+@theorem(
+    core.posterior_forward_loss, lambda z, w: -jnp.log(jax.nn.softmax(z) @ w**2), logit_vectors, distributions
+)
 def forward_is_at_most_reweight(loss, logits, column):
     assert loss(logits, column) <= core.posterior_reweight_loss(logits, column) + 1e-5
 
@@ -63,7 +67,11 @@ def forward_is_at_most_reweight(loss, logits, column):
 @theorem(core.kalman_gain, lambda t, w, c: t / (t + w), sigmas, sigmas, correlations)
 def the_gain_minimises_eq_21(gain_of, sigma_t, sigma_w, correlation):
     gain, grid = gain_of(sigma_t, sigma_w, correlation), np.linspace(0, 1, 501)
-    errors = (1 - grid) ** 2 * sigma_t + grid**2 * sigma_w + 2 * grid * (1 - grid) * correlation * np.sqrt(sigma_t * sigma_w)
+    errors = (
+        (1 - grid) ** 2 * sigma_t
+        + grid**2 * sigma_w
+        + 2 * grid * (1 - grid) * correlation * np.sqrt(sigma_t * sigma_w)
+    )
     assert 0 <= gain <= 1
     close(core.fusion_error(gain, sigma_t, sigma_w, correlation), errors.min())
 
@@ -106,7 +114,9 @@ def the_regulariser_prefers_the_true_factorisation(regularizer, truth, first, se
     assert regularizer(truth) >= regularizer(blurred) - 1e-6
 
 
-@theorem(core.fused_column, lambda z, y, column, pushed, c: column, logit_vectors, labels, matrices, correlations)
+@theorem(
+    core.fused_column, lambda z, y, column, pushed, c: column, logit_vectors, labels, matrices, correlations
+)
 def the_fused_column_is_the_fused_matrixs(column_of, logits, label, transition, correlation):
     column = column_of(logits, label, transition[:, label], jax.nn.softmax(logits) @ transition, correlation)
     close(column, core.fused_matrix(logits, label, transition, correlation)[:, label])
@@ -117,7 +127,13 @@ def the_bayes_column_is_the_bayes_matrixs(column_of, probs, transition, label):
     close(column_of(probs, transition[:, label]), core.bayes_posterior_matrix(probs, transition)[:, label])
 
 
-@theorem(core.Transition.push, lambda t, p: t.matrix() @ p, strategies.lists(matrices, min_size=K, max_size=K), distributions, distributions)
+@theorem(
+    core.Transition.push,
+    lambda t, p: t.matrix() @ p,
+    strategies.lists(matrices, min_size=K, max_size=K),
+    distributions,
+    distributions,
+)
 def a_mixtures_vectors_are_its_matrixs(push, bases, weights, probs):
     transition, matrix = core.Transition(jnp.array(bases), weights), np.einsum("r,rij->ij", weights, bases)
     close(push(transition, probs), matrix.T @ probs)

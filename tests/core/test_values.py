@@ -35,7 +35,10 @@ WORKED = {
     "ilfc": (lambda: core.ilfc_loss(Z, 1, 0.9, jnp.array([0.8, 0.5]), 1 - jnp.eye(2)), -log(0.375)),
     "bayes": (lambda: core.bayes_posterior_matrix(P, T), [[6 / 7, 0.5], [1 / 7, 0.5]]),
     "gate": (lambda: [core.small_loss_gate(Z, 0), core.small_loss_gate(Z, 1)], [1, 0]),
-    "gated ptm": (lambda: core.gated_ptm(core.min_norm_ptm(P, jnp.eye(2)[0]), True), [[0.875, 0], [0.125, 1]]),
+    "gated ptm": (
+        lambda: core.gated_ptm(core.min_norm_ptm(P, jnp.eye(2)[0]), True),
+        [[0.875, 0], [0.125, 1]],
+    ),
     "uncertainty": (lambda: core.uncertainty(T, P), 0.42),
     "gain of 0 / 0": (lambda: core.kalman_gain(0.0, 0.0), 0.5),
     # The gate is shut, so W[:, 1] = p, v = (0, 0.625), sigma(W) = 0.234375 and the gain is 0.42 / 0.654375.
@@ -44,7 +47,10 @@ WORKED = {
     "estimation error": (lambda: core.estimation_error(T, 0, 1), 0.8),
     "matrix error": (lambda: core.average_total_variation(T, jnp.eye(2)), 0.3),
     "dirichlet": (lambda: core.dirichlet_update(10 * jnp.eye(2), jnp.ones((2, 2)), 0.9, 0.5)[0], [9.5, 0.5]),
-    "confusion": (lambda: core.sampled_confusion(KEY, jnp.eye(2)[jnp.array([0, 0, 1])], jnp.array([0, 1, 1])), [[1, 1], [0, 1]]),
+    "confusion": (
+        lambda: core.sampled_confusion(KEY, jnp.eye(2)[jnp.array([0, 0, 1])], jnp.array([0, 1, 1])),
+        [[1, 1], [0, 1]],
+    ),
     "pair2": (lambda: core.double_pair_matrix(10)[0, :3], [0.56, 0.38, 0.06]),
     "trid": (lambda: core.tridiagonal_matrix(10)[1, :3], [0.21, 0.58, 0.21]),
     "symm": (lambda: core.symmetric_matrix(3)[0], [0.5, 0.25, 0.25]),
@@ -91,8 +97,12 @@ def test_finite_at_extreme_logits_and_zeros_in_t(name):
 
 
 def test_forward_keeps_its_gradient_across_a_gap_of_200():
-    np.testing.assert_allclose(jax.grad(core.forward_loss)(jnp.array([200.0, 0]), jnp.array([0.1, 0.9])), 0, atol=1e-6)
-    np.testing.assert_allclose(jax.grad(core.forward_loss)(jnp.array([60.0, 0]), jnp.array([0, 1.0])), [1, -1], atol=1e-3)
+    np.testing.assert_allclose(
+        jax.grad(core.forward_loss)(jnp.array([200.0, 0]), jnp.array([0.1, 0.9])), 0, atol=1e-6
+    )
+    np.testing.assert_allclose(
+        jax.grad(core.forward_loss)(jnp.array([60.0, 0]), jnp.array([0, 1.0])), [1, -1], atol=1e-3
+    )
 
 
 def test_reweights_weight_is_constant_and_revisions_is_not():
@@ -101,7 +111,9 @@ def test_reweights_weight_is_constant_and_revisions_is_not():
 
 
 def test_an_empty_entry_can_grow_under_the_slack():
-    assert jax.grad(lambda slack: core.revise_transition(jnp.eye(2), slack)[0, 1])(jnp.zeros((2, 2)))[0, 1] > 0
+    assert (
+        jax.grad(lambda slack: core.revise_transition(jnp.eye(2), slack)[0, 1])(jnp.zeros((2, 2)))[0, 1] > 0
+    )
 
 
 def test_backward_and_cores_are_bounded_below():
@@ -116,7 +128,9 @@ def test_a_singular_t_is_damped_before_it_is_inverted():
 
 
 def test_label_smoothing_spreads_over_all_classes_the_label_included():
-    np.testing.assert_allclose(jax.grad(core.label_smoothing_loss)(jnp.log(jnp.array([0.9, 0.1])), 0, 0.2), 0, atol=1e-6)
+    np.testing.assert_allclose(
+        jax.grad(core.label_smoothing_loss)(jnp.log(jnp.array([0.9, 0.1])), 0, 0.2), 0, atol=1e-6
+    )
 
 
 def test_gce_runs_from_cross_entropy_to_half_mae():
@@ -136,7 +150,9 @@ def test_plc_keeps_the_label_of_a_row_never_seen():
 
 
 def test_ilfc_applies_softmax_once():
-    assert core.ilfc_loss(jnp.array([30.0, 0]), 0, 1.0, jnp.ones(2), 1 - jnp.eye(2)) == pytest.approx(0, abs=1e-6)
+    assert core.ilfc_loss(jnp.array([30.0, 0]), 0, 1.0, jnp.ones(2), 1 - jnp.eye(2)) == pytest.approx(
+        0, abs=1e-6
+    )
 
 
 def test_dirichlet_draws_survive_zeros_and_have_the_right_mean():

@@ -47,7 +47,9 @@ def test_no_step_holds_rows_by_classes_by_classes():
         for stage in PmapTrainer(0, features, truth, name, "linear", batch_size=BATCH).stages:
             learner = stage._learner
             blank = learner.method.init(jax.random.key(0), learner.problem)
-            state = jax.eval_shape(learner.initial_state, stage._trainer._initialize(jax.random.key(0)), blank)
+            state = jax.eval_shape(
+                learner.initial_state, stage._trainer._initialize(jax.random.key(0)), blank
+            )
             state = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, *leaf.shape), leaf.dtype), state)
             memory = stage.step.lower(state, next(stage.batches(0))).compile().memory_analysis()
             assert memory.temp_size_in_bytes < BATCH * 1000 * 1000 * 4 / 2

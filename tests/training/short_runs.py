@@ -15,9 +15,20 @@ WITH_NORMS_AND_DROPOUT = ("tv-if", "elr", "dmi")
 
 
 def arguments(method):
-    network = {"model": "cnn", "width": 2, "augment": True} if method in WITH_NORMS_AND_DROPOUT else {"model": "linear"}
+    network = (
+        {"model": "cnn", "width": 2, "augment": True}
+        if method in WITH_NORMS_AND_DROPOUT
+        else {"model": "linear"}
+    )
     options = {"epochs": len(METHODS[method].build()), "batch_size": 16, "learning_rate": 0.01}
-    return {"key": 0, "inputs": IMAGES, "labels": flipped(TRUTH.astype(int)), "method": method, **network, **options}
+    return {
+        "key": 0,
+        "inputs": IMAGES,
+        "labels": flipped(TRUTH.astype(int)),
+        "method": method,
+        **network,
+        **options,
+    }
 
 
 def trained(method, devices):
@@ -43,4 +54,6 @@ if __name__ == "__main__":
 
         join_hosts(rest[0], 2, int(rest[1]))
     methods = METHODS if how == "devices" else WITH_NORMS_AND_DROPOUT
-    np.savez(out, **{name: pmapped(name) if how == "pmap" else trained(name, jax.devices()) for name in methods})
+    np.savez(
+        out, **{name: pmapped(name) if how == "pmap" else trained(name, jax.devices()) for name in methods}
+    )

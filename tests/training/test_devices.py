@@ -19,10 +19,14 @@ def free_address():
 def assert_as_on_one_device(path, methods):
     found = np.load(path)
     for method in methods:
-        np.testing.assert_allclose(found[method], short_runs.trained(method, jax.devices()[:1]), atol=1e-4, err_msg=method)
+        np.testing.assert_allclose(
+            found[method], short_runs.trained(method, jax.devices()[:1]), atol=1e-4, err_msg=method
+        )
 
 
-@pytest.mark.parametrize("how, methods", [("devices", list(METHODS)), ("pmap", short_runs.WITH_NORMS_AND_DROPOUT)])
+@pytest.mark.parametrize(
+    "how, methods", [("devices", list(METHODS)), ("pmap", short_runs.WITH_NORMS_AND_DROPOUT)]
+)
 def test_four_devices_agree_with_one(how, methods, tmp_path):
     run_python(short_runs.__file__, how, tmp_path / "out.npz", devices=4)
     assert_as_on_one_device(tmp_path / "out.npz", methods)
@@ -30,16 +34,33 @@ def test_four_devices_agree_with_one(how, methods, tmp_path):
 
 def test_two_processes_agree_with_one(tmp_path):
     address = free_address()
-    hosts = [start_python(short_runs.__file__, "processes", tmp_path / f"{index}.npz", address, index, devices=2) for index in (0, 1)]
+    hosts = [
+        start_python(short_runs.__file__, "processes", tmp_path / f"{index}.npz", address, index, devices=2)
+        for index in (0, 1)
+    ]
     assert [host.wait(900) for host in hosts] == [0, 0]
     assert_as_on_one_device(tmp_path / "1.npz", short_runs.WITH_NORMS_AND_DROPOUT)
 
 
 def test_a_lost_process_is_an_error_and_two_resume_with_one_writer(tmp_path):
     def start_hosts():
-        command = ["-m", "ifnoise_jax", "train", "digits", "--method", "ce", "--model", "linear", "--epochs", 30]
+        command = [
+            "-m",
+            "ifnoise_jax",
+            "train",
+            "digits",
+            "--method",
+            "ce",
+            "--model",
+            "linear",
+            "--epochs",
+            30,
+        ]
         command += ["--out", tmp_path, "--resume", "--coordinator", free_address(), "--processes", 2]
-        return [start_python(*command, "--process-id", index, stdout=subprocess.PIPE, text=True) for index in (0, 1)]
+        return [
+            start_python(*command, "--process-id", index, stdout=subprocess.PIPE, text=True)
+            for index in (0, 1)
+        ]
 
     first, second = start_hosts()
     kill_after(second, tmp_path, 1, 0)

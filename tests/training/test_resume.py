@@ -61,7 +61,10 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
     async def full(*arguments, **options):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    with monkeypatch.context() as patch, pytest.raises(TrainingError, match="No space left.*the last one is whole"):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(TrainingError, match="No space left.*the last one is whole"),
+    ):
         patch.setattr(orbax.checkpoint.JsonCheckpointHandler, "_save_fn", full)
         run(checkpoint_dir=tmp_path)
     resumed = run(checkpoint_dir=tmp_path)
@@ -92,4 +95,6 @@ def test_a_checkpoint_from_four_devices_opens_on_one(tmp_path, ifnoise):
     kill_after(process, tmp_path / "run", 1, 0)
     ifnoise(*COMMAND, "--out", "run", "--resume")
     metrics = metrics_of("run")
-    assert metrics["resumed_from_step"] > 0 and metrics["device_count"] == 1 and metrics["test_accuracy"] > 0.85
+    assert (
+        metrics["resumed_from_step"] > 0 and metrics["device_count"] == 1 and metrics["test_accuracy"] > 0.85
+    )

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from ifnoise_jax import InputError, NoiseRobustClassifier, add_noise, core, find_label_issues, load_dataset
+from tests.helpers import blobs, flipped
+
+FEATURES, TRUTH = blobs()
+GIVEN = flipped(TRUTH)
+
+
+@pytest.mark.filterwarnings("ignore:The features do not predict")
+@parametrize_with_checks([NoiseRobustClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_systematic_noise_on_digits():
+    digits = load_dataset("digits")
+    inputs, truth = digits.train_inputs.reshape(-1, 64), digits.train_labels
+    noisy = add_noise(7, inputs[:1000], truth[:1000], "pair:0.4")
+    fitted = NoiseRobustClassifier().fit(inputs[:1000], noisy.labels)
+    assert fitted.score(inputs[1000:], truth[1000:]) > 0.93
+    assert core.average_total_variation(fitted.transition_matrix_, noisy.matrix) < 0.08
+    assert fitted.label_error_probability_.mean() == pytest.approx(noisy.flipped_share, rel=0.1)
+
+
+def test_in_a_pipeline_and_a_grid_search():
+    search = GridSearchCV(make_pipeline(PCA(), NoiseRobustClassifier()), {"pca__n_components": [1, 3]}, cv=2)
+    assert search.fit(FEATURES, GIVEN).score(FEATURES, TRUTH) > 0.98
+
+
+def test_a_data_frame_with_gaps_categories_and_blank_labels():
+    frame = pd.DataFrame({"size": FEATURES[:, 0], "kind": pd.Categorical(np.where(TRUTH == 1, "b", "a"))})
+    frame.loc[::50, "size"] = np.nan
+    labels = pd.Series(np.array(["x", "y", "z"], object)[GIVEN])
+    labels[1] = None
+    fitted = NoiseRobustClassifier().fit(frame, labels)
+    assert fitted.suggested_labels_[1] == "y" and fitted.label_error_probability_[1] == 0
+    assert np.mean(fitted.predict(frame[["kind", "size"]]) == np.array(["x", "y", "z"])[TRUTH]) > 0.95
+
+
+def test_a_wide_sparse_matrix():
+    wide = sparse.hstack([sparse.csr_array(FEATURES), sparse.random_array((240, 5000), density=0.001, rng=0)])
+    assert NoiseRobustClassifier().fit(wide, GIVEN).score(wide, TRUTH) > 0.97
+
+
+def test_error_probabilities_are_calibrated_and_in_input_order():
+    features, truth = blobs(2000, gap=2)
+    given = flipped(truth, 0.25)
+    doubt = NoiseRobustClassifier().fit(features, given).label_error_probability_
+    for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
+        inside = (low <= doubt) & (doubt <= high)
+        assert np.mean((given != truth)[inside]) == pytest.approx(doubt[inside].mean(), abs=0.1)
+
+
+def test_from_probabilities():
+    features, truth = blobs(900)
+    given = flipped(truth, 0.35)
+    issues = find_label_issues(
+        cross_val_predict(LogisticRegression(), features, given, method="predict_proba"), given
+    )
+    assert np.mean(issues.flagged == (given != truth)) > 0.97 and (given != truth)[issues.ranking[:100]].all()
+    assert core.average_total_variation(issues.transition_matrix, core.pair_matrix(3, 0.35)) < 0.06
+    with pytest.raises(InputError, match="row 0 of the probabilities"):
+        find_label_issues(features[:, :3], given)
+
+
+def test_a_problem_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="past the limit"):
+        NoiseRobustClassifier().fit(np.zeros((10_000, 1)), np.arange(10_000) % 2500)
+
+
+def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
+    import jax
+
+    from ifnoise_jax import calibration
+    from ifnoise_jax.auto import heads
+
+    def shaped(*shape, dtype=np.float32):
+        return jax.ShapeDtypeStruct(shape, dtype)
+
+    rows, classes = 5000, 1000
+    evidence = (
+        shaped(5, classes, rows),
+        shaped(1, rows, dtype=np.int32),
+        shaped(1, rows),
+        shaped(rows, dtype=bool),
+    )
+    programs = [
+        heads._minimize.lower(
+            shaped(6, classes, 64),
+            shaped(64, rows),
+            shaped(rows, dtype=np.int32),
+            shaped(classes, rows),
+            shaped(64),
+        ),
+        calibration._fit.lower(
+            calibration._Parameters(shaped(5), shaped(classes), shaped(2)), calibration._Evidence(*evidence)
+        ),
+    ]
+    for program in programs:
+        assert program.compile().memory_analysis().temp_size_in_bytes < rows * classes * classes * 4 / 10

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from experiments import run
+from experiments.config import SCALES, config_names, load_config
+from ifnoise_jax.assembly import check_settings
+from ifnoise_jax.data.noise import parse_noise
+
+CONFIG = """
+title = "A small table"
+methods = ["ce", "diverging"]
+noises = ["symm:0.2"]
+tables = ["test_accuracy"]
+plot = "curves"
+plotted = ["test_accuracy"]
+variants.diverging = { method = "ce", settings = { learning_rate = 1e30 } }
+published.digits.ce = [12.34]
+cpu = [{ data = "digits", model = "linear", seeds = 2, minutes = 1, settings = { epochs = 3 } }]
+"""
+
+
+@pytest.mark.parametrize("name", config_names())
+def test_every_cell_of_a_config_is_valid(name):
+    config = load_config(name)
+    assert config.blocks["cpu"] and (config.blocks["paper"] or not name.startswith(("if_", "tv_")))
+    for block in (block for scale in SCALES for block in config.blocks[scale]):
+        for cell in (
+            cell for row in block.methods for noise in block.noises for cell in block.cells(row, noise)
+        ):
+            check_settings(cell.method, cell.model, cell.settings)
+            parse_noise(cell.noise)
+
+
+def test_the_runner_skips_what_is_finished_and_records_what_fails(tmp_path, capsys):
+    (tmp_path / "small.toml").write_text(CONFIG)
+    command, results = [str(tmp_path / "small.toml"), "--results", str(tmp_path)], tmp_path / "cpu.jsonl"
+    assert run.main([*command, "--methods", "ce", "--seeds", "0"]) == 0
+    assert "[1 of 2 seeds]" in capsys.readouterr().out
+    first = json.loads(results.read_text())
+
+    with results.open("a") as file:
+        file.write('{"cell": {"da')  # as a kill would leave it
+    assert run.main(command) == 1
+    printed = capsys.readouterr().out
+    assert "3 of 4 cells to run: about 3 minutes" in printed and "| `diverging` | failed |" in printed
+    second = json.loads(results.read_text().splitlines()[2])
+    assert (
+        f"| `ce` | {50 * (first['test_accuracy'] + second['test_accuracy']):.2f} ± " in printed
+        and "(12.34)" in printed
+    )
+    assert (tmp_path / "small_cpu.png").exists()
+
+
+def test_settings_cannot_be_tried_against_the_test_set(capsys):
+    assert run.main(["headline", "--set", "gamma=2"]) == 2
+    assert "needs --development" in capsys.readouterr().err
