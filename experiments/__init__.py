@@ -1,1 +1,4 @@
-"""The papers' tables, the benchmarks and the checks. Run each from the checkout: python -m experiments.NAME."""
+"""The papers' tables, the benchmarks and the checks. Run each from the checkout:
+
+python -m experiments.NAME
+"""

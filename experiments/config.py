@@ -37,6 +37,7 @@ class Block:
 
     Attributes:
         minutes: roughly what a cell takes, on one core at `cpu` scale and on one GPU at `paper` scale.
+        tables: the metrics to tabulate.
         more_seeds: the noises that get another count of seeds.
         settings: each goes to the methods that take it.
         variants: rows that are a method with other `settings`, or with a `noise` of their own.
@@ -47,6 +48,7 @@ class Block:
     methods: list[str]
     noises: list[str]
     minutes: float
+    tables: list[str] = dataclasses.field(default_factory=list)
     seeds: int = 1
     more_seeds: dict[str, int] = dataclasses.field(default_factory=dict)
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -62,10 +64,13 @@ class Block:
         for seed in seeds or range(self.more_seeds.get(noise, self.seeds)):
             yield Cell(self.data, variant.get("noise", noise), method, self.model, settings, seed)
 
+    def all_cells(self) -> list[Cell]:
+        return [cell for row in self.methods for noise in self.noises for cell in self.cells(row, noise)]
+
 
 @dataclasses.dataclass(frozen=True)
 class Config:
-    """`tables` names the metrics to tabulate; `plot` is "curves", "by noise" or nothing.
+    """`plot` is "curves", "by noise" or nothing, and shows the metrics in `plotted`.
 
     `published[data][method]` holds the paper's figure under each of `noises`.
     """
@@ -74,7 +79,6 @@ class Config:
     title: str
     noises: list[str]
     blocks: dict[str, list[Block]]
-    tables: list[str]
     plot: str | None
     plotted: list[str]
     published: dict[str, dict[str, list[float]]]
@@ -91,13 +95,14 @@ def load_config(name: str) -> Config:
         require_known("config", name, config_names())
         path = FOLDER / f"{name}.toml"
     stored = tomllib.loads(path.read_text())
-    common = {field: stored[field] for field in ("methods", "noises", "variants") if field in stored}
+    common = {
+        field: stored[field] for field in ("methods", "noises", "variants", "tables") if field in stored
+    }
     return Config(
         path.stem,
         stored["title"],
         stored["noises"],
         {scale: [Block(**{**common, **block}) for block in stored.get(scale, [])] for scale in SCALES},
-        stored.get("tables", []),
         stored.get("plot"),
         stored.get("plotted", []),
         stored.get("published", {}),

@@ -1,4 +1,4 @@
-"""Kills a run with SIGKILL at ten random moments, resumes it each time, and compares it with one left alone."""
+"""Kills a run with SIGKILL at ten random moments, resumes it, and compares it with one left alone."""
 
 import argparse
 import json

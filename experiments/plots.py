@@ -53,11 +53,15 @@ def _by_noise(config: Config, blocks: list[Block], store: Store) -> Figure:
     return figure
 
 
+def plot_path(config: Config, scale: str, folder: Path) -> Path:
+    return folder / f"{config.name}_{scale}.png"
+
+
 def draw_plot(config: Config, scale: str, store: Store, folder: Path) -> Path | None:
     """Where the plot was written, if the config has one and any of its cells is finished."""
     blocks = [block for block in config.blocks[scale] if block_records(block, store)]
     if not (config.plot and blocks):
         return None
-    path = folder / f"{config.name}_{scale}.png"
+    path = plot_path(config, scale, folder)
     {"curves": _curves, "by noise": _by_noise}[config.plot](config, blocks, store).savefig(path, dpi=90)
     return path

@@ -1,4 +1,4 @@
-"""Time and memory on the CPU: a training step beside PyTorch's, and whole commands. Run it on an idle machine."""
+"""Time and memory on an idle CPU: a training step beside PyTorch's, and whole commands."""
 
 import argparse
 import json

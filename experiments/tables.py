@@ -50,26 +50,22 @@ def _caption(block: Block, scale: str, metric: str, records: list[Record]) -> st
     settings = "".join(f" --{name.replace('_', '-')} {value}" for name, value in block.settings.items())
     hardware = "; ".join(sorted({record["hardware"] for record in records}))
     return (
-        f"**{block.data}: {METRIC_TITLES[metric]}.** `{scale}` scale, `--model {block.model}{settings.lower()}`, "
+        f"**{block.data}: {METRIC_TITLES[metric]}.** `{scale}` scale, "
+        f"`--model {block.model}{settings.lower()}`, "
         f"{block.seeds} seed{'s' * (block.seeds > 1)}{more}. Run on {hardware}."
     )
 
 
 def block_records(block: Block, store: Store) -> list[Record]:
-    return [
-        record
-        for row in block.methods
-        for noise in block.noises
-        for record in finished_records(block, row, noise, store)
-    ]
+    return [record for cell in block.all_cells() if (record := store.finished(cell))]
 
 
 def config_tables(config: Config, scale: str, store: Store) -> Iterator[str]:
     """A caption and a table for each metric of each block that has any finished cell."""
     for block in config.blocks[scale]:
         records = block_records(block, store)
-        for metric in config.tables if records else ():
-            published = config.published.get(block.data, {}) if metric == config.tables[0] else {}
+        for metric in block.tables if records else ():
+            published = config.published.get(block.data, {}) if metric == block.tables[0] else {}
             paper = {row: dict(zip(config.noises, values, strict=True)) for row, values in published.items()}
             rows = [
                 [f"`{row}`" if " " not in row else row]

@@ -30,9 +30,10 @@ _MODULES = {
 }
 
 __all__ = [
-    "Dataset", "InputError", "LabelIssues", "Labels", "Method", "MethodState", "Model", "NoiseRobustClassifier",
-    "NoisyLabels", "Outputs", "PmapTrainer", "Problem", "Progress", "Result", "Snapshot", "Stage",
-    "TrainingError", "add_noise", "core", "find_label_issues", "load_dataset", "load_model", "train",
+    "Dataset", "InputError", "LabelIssues", "Labels", "Method", "MethodState", "Model",
+    "NoiseRobustClassifier", "NoisyLabels", "Outputs", "PmapTrainer", "Problem", "Progress", "Result",
+    "Snapshot", "Stage", "TrainingError", "add_noise", "core", "find_label_issues", "load_dataset",
+    "load_model", "train",
 ]  # fmt: skip
 
 

@@ -96,6 +96,7 @@ def resolve_setup(
 
     method_settings = resolve_settings(METHODS[method].build, given) if isinstance(method, str) else {}
     recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else _own_recipe(method)
+    module: nn.Module
     model_settings, architecture = {}, None
     if isinstance(model, str):
         model_settings = resolve_settings(MODELS[model].build, given)

@@ -37,7 +37,8 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add(
         "data",
         metavar="DATA",
-        help="a CSV, TSV, xlsx, Parquet or npz file; a folder with a subfolder of images for each class; or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
+        help="a CSV, TSV, xlsx, Parquet or npz file; a folder with a subfolder of images for each class; "
+        "or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
     )
     add("--method", help="default: auto for your own data, tv-if for a named set")
     add("--model", help="linear, mlp (default), cnn, resnet18 and more")

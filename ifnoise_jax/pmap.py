@@ -32,7 +32,7 @@ class PmapStage:
     """One stage of a recipe.
 
     Attributes:
-        step: the pmapped (state, batch) -> state. Every array has a leading device axis. It donates the state.
+        step: the pmapped (state, batch) -> state, with a leading device axis. It donates the state.
         end_epoch: the pmapped state -> state that closes an epoch.
     """
 

@@ -15,7 +15,7 @@ _HEARTBEAT_SECONDS = 30
 
 def tune_process() -> None:
     """Keeps compiled programs between runs, and freed memory between steps."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled" / platform.node()))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if platform.libc_ver()[0] == "glibc":

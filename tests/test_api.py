@@ -115,6 +115,7 @@ def test_every_public_name_resolves():
 def test_imports_stay_light():
     program = (
         "import sys, ifnoise_jax.cli; assert 'jax' not in sys.modules; from ifnoise_jax import train, core;"
-        "print(*{'tensorflow_datasets', 'orbax', 'pandas', 'sklearn', 'matplotlib', 'torch'} & set(sys.modules))"
+        "heavy = {'tensorflow_datasets', 'orbax', 'pandas', 'sklearn', 'matplotlib', 'torch'};"
+        "print(*heavy & set(sys.modules))"
     )
     assert run_python("-c", program).strip() == ""

@@ -69,7 +69,7 @@ def _check_probabilities(probabilities: Any) -> np.ndarray:
 def beliefs_from_probabilities(
     seed: int, probabilities: np.ndarray, votes: np.ndarray, verified: np.ndarray | None = None
 ) -> Beliefs:
-    """A model trained on wrong labels predicts T^T p. Treating its outputs as features lets auto undo that."""
+    """A model trained on wrong labels predicts T^T p. With its outputs as features, auto undoes that."""
     logits = np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
     return fit_auto(seed, logits, votes, logits.shape[1], verified, given_logits=logits).beliefs
 

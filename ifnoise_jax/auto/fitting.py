@@ -40,8 +40,8 @@ class AutoFit(NamedTuple):
 def require_affordable(num_rows: int, num_features: int, num_classes: int) -> None:
     if num_rows * num_classes > MAX_ROWS_TIMES_CLASSES or num_rows * num_features > MAX_VALUES:
         raise InputError(
-            f"{num_rows:,} rows of {num_features:,} features in {num_classes:,} classes are past the limit of "
-            f"{MAX_VALUES:,} rows x features or {MAX_ROWS_TIMES_CLASSES:,} rows x classes; take a sample"
+            f"{num_rows:,} rows of {num_features:,} features in {num_classes:,} classes are past the limit "
+            f"of {MAX_VALUES:,} rows x features or {MAX_ROWS_TIMES_CLASSES:,} rows x classes; take a sample"
         )
 
 
@@ -54,7 +54,9 @@ def _vote_counts(votes: np.ndarray) -> Labels:
 
 def _as_model(outcome: Outcome, input_shape: tuple[int, ...]) -> Model:
     """Each member is linear in its view, so the blend folds into one term a view."""
-    bias, terms, params = outcome.calibration.bias.astype(np.float64), {}, {}
+    bias = outcome.calibration.bias.astype(np.float64)
+    terms: dict[str, Any] = {}
+    params: dict[str, Any] = {}
     for (head, fit), share in zip(outcome.members, outcome.calibration.weights, strict=False):
         weights, offset = head.unrotated(fit)
         terms[head.view.name] = terms.get(head.view.name, 0) + share * weights
@@ -66,7 +68,7 @@ def _as_model(outcome: Outcome, input_shape: tuple[int, ...]) -> Model:
     variables = jax.tree.map(
         lambda leaf: np.array(leaf, np.float32), {"params": params, "scaling": outcome.scaling}
     )
-    settings = {"num_landmarks": len(params.get("landmarks", ()))}
+    settings: dict[str, Any] = {"num_landmarks": len(params.get("landmarks", ()))}
     architecture = {"name": BLEND, "settings": settings, "precision": "float32"}
     return Model(Blend(len(bias), **settings), variables, input_shape, len(bias), architecture)
 

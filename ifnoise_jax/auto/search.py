@@ -113,7 +113,7 @@ class Search:
         return float(np.log(by_model / by_shares).sum()) - len(calibration.weights) / 2
 
     def _sharp_matrix(self, plain: list[Member], believing: Calibration) -> np.ndarray:
-        """Counts hard predictions, refits under that T, and repeats. Likelihood alone would settle for T = I."""
+        """Counts hard predictions, refits under that T, and repeats. Likelihood would settle for T = I."""
         head, fit = min(plain, key=lambda member: member[1].loss)
         matrix = counted_matrix(believing.probs.argmax(1), self.votes, self.trusted, self.num_classes)
         for _ in range(_COUNTING_ROUNDS):

@@ -26,7 +26,7 @@ def is_named(name: str) -> bool:
 
 
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Dataset:
-    """A set by name, or `tfds:NAME`. Files are sought in `data_dir`, the system and the cache, then downloaded."""
+    """A set by name, or `tfds:NAME`. Files come from `data_dir`, the system, the cache or a download."""
     folder = None if data_dir is None else Path(data_dir)
     if folder and not folder.is_dir():
         raise InputError(f"the data folder {folder} does not exist")

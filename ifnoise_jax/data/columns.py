@@ -1,4 +1,4 @@
-"""What kind of column each one is, and how its cells become numbers. An encoder is plain data, to be stored."""
+"""What kind of column each one is, and how its cells become numbers. An encoder is plain data."""
 
 import functools
 from collections.abc import Sequence

@@ -13,7 +13,7 @@ class Download(NamedTuple):
 
 
 class OfficialFiles(NamedTuple):
-    """`names` are the files to read; they may lie in one of `subfolders`, or come out of a downloaded archive."""
+    """`names` are the files to read; they may lie in one of `subfolders`, or in a downloaded archive."""
 
     title: str
     names: tuple[str, ...]
@@ -71,7 +71,8 @@ def _download(download: Download, files: OfficialFiles, folder: Path) -> Path:
         cause = "its checksum is wrong" if "SHA256" in str(error) else type(error).__name__
         wanted = ", ".join(Path(each.url).name for each in files.downloads)
         raise InputError(
-            f"could not download {download.url} ({cause}); put {wanted} in {folder}, or in a folder given as --data-dir"
+            f"could not download {download.url} ({cause}); "
+            f"put {wanted} in {folder}, or in a folder given as --data-dir"
         ) from None
 
 

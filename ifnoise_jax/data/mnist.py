@@ -75,7 +75,8 @@ def _read_idx(path: Path, rank: int) -> np.ndarray:
     shape = np.frombuffer(content, ">u4", rank, 4).tolist()
     if len(content) - start != math.prod(shape):
         raise InputError(
-            f"{path} is truncated or damaged: it holds {len(content) - start} of {math.prod(shape)} bytes; replace the file"
+            f"{path} is truncated or damaged: it holds {len(content) - start} of {math.prod(shape)} bytes; "
+            "replace the file"
         )
     return np.frombuffer(content, np.uint8, offset=start).reshape(shape)
 

@@ -33,7 +33,7 @@ def _one_a_row(path: Path, lines: Sequence[int], usable: np.ndarray, num_rows: i
     """The index of the first value, below any title and header, once the count is right."""
     start = int(usable.argmax()) if usable.any() else len(usable)
     if not usable[start:].all():
-        raise InputError(f"line {lines[start + usable[start:].argmin()]} of {path} does not hold {what}")
+        raise InputError(f"line {lines[start + int(usable[start:].argmin())]} of {path} does not hold {what}")
     if len(usable) - start != num_rows:
         raise InputError(
             f"{path} holds {len(usable) - start} values but the data has {num_rows} training rows; "

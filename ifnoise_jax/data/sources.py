@@ -17,8 +17,9 @@ FOLDER_IMAGE, FOLDER_LABEL = "image", "label"
 
 
 def read_image_folder(folder: Path) -> tuple[Sheet, list[str]]:
-    """A row an image, labelled by its top subfolder; and the files that are no images. Hidden ones are neither."""
-    images, others = [], []
+    """A row an image, labelled by its top subfolder; and the other files, hidden ones aside."""
+    images: list[Path] = []
+    others: list[Path] = []
     for path in folder.rglob("*"):
         relative = path.relative_to(folder)
         if not path.is_dir() and not any(part.startswith((".", "__MACOSX")) for part in relative.parts):

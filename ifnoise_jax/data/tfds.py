@@ -1,4 +1,4 @@
-"""Any image classification set that TensorFlow Datasets has prepared as ArrayRecord. No TensorFlow is needed."""
+"""Any image classification set that TensorFlow Datasets has prepared as ArrayRecord."""
 
 import math
 from pathlib import Path

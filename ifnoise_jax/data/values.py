@@ -97,7 +97,7 @@ def numbers_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventio
 
 def _day_first(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> bool:
     parts = np.array([re.findall(_YEAR_LAST, cell)[0] for cell in cells], int)
-    day_first, month_first = (parts > 12).any(0)
+    day_first, month_first = parts.max(0) > 12
     if day_first != month_first:
         return bool(day_first)
     if not day_first and (conventions.dates or (parts[:, 0] == parts[:, 1]).all()):

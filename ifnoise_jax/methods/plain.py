@@ -50,9 +50,8 @@ def mae(
     ) -> tuple[Array, MethodState]:
         # MAE's gradient is p_y times cross-entropy's, so a class that starts behind is never learnt.
         early = progress.epoch < head_start * progress.epochs
-        return jnp.where(
-            early, *(labels.mean(each, outputs.logits) for each in (cross_entropy, mae_loss))
-        ), state
+        robust, plain = labels.mean(mae_loss, outputs.logits), labels.mean(cross_entropy, outputs.logits)
+        return jnp.where(early, plain, robust), state
 
     return (Stage("mae", Method(loss)),)
 

@@ -37,7 +37,7 @@ class SmallCNN(Network):
 
     @nn.nowrap
     def measure(self, inputs: Any) -> dict[str, np.ndarray]:
-        """Adds the matrix that decorrelates 3 x 3 patches, so that faint detail is learnt as soon as shade."""
+        """Adds the matrix that decorrelates 3 x 3 patches, so that faint detail is learnt early."""
         scaling, (rows, height, width, channels) = input_scaling(inputs), inputs.shape
         if channels > FEW_CHANNELS or min(height, width) < 2:
             return scaling

@@ -22,8 +22,8 @@ from ..training.checkpoint import require_same
 FORMAT_VERSION = 1
 CONFIG, METRICS = "config.json", "metrics.json"
 _OUTPUTS = (
-    METRICS, CONFIG, "transition_matrix.csv", "history.csv", "training.png", "model.json", "model.safetensors",
-    "preprocessing.json", "preprocessing.safetensors", "label_issues.csv", "report.html",
+    METRICS, CONFIG, "transition_matrix.csv", "history.csv", "training.png", "model.json",
+    "model.safetensors", "preprocessing.json", "preprocessing.safetensors", "label_issues.csv", "report.html",
 )  # fmt: skip
 _SCRATCH = ".writing"
 

@@ -68,7 +68,7 @@ def _first_method_state(key: Array, stage: Stage, learner: Learner, previous: Sn
     if stage.start is None or previous is None:
         return blank
     state = stage.start(start_key, blank, previous)
-    if jax.tree.structure(state) != jax.tree.structure(blank):
+    if len({jax.tree.structure(state), jax.tree.structure(blank)}) > 1:
         raise TypeError(f"stage {stage.name!r}: start must return a state with the structure that init gives")
     return state
 

@@ -16,12 +16,12 @@ from ..protocol import Outputs, PyTree
 _MODE_ARGUMENTS = {"train": True, "training": True, "is_training": True, "deterministic": False}
 
 
-def _mode(module: nn.Module, train: bool) -> dict[str, bool]:
+def _mode(module: nn.Module, train: bool) -> dict[str, Any]:
     accepted = inspect.signature(type(module).__call__).parameters
     return {name: train == value for name, value in _MODE_ARGUMENTS.items() if name in accepted}
 
 
-def init_network(key: Array, module: nn.Module, example: Array) -> dict[str, PyTree]:
+def init_network(key: Array, module: nn.Module, example: Any) -> dict[str, PyTree]:
     return dict(
         module.init({"params": key, "dropout": key}, example.astype(jnp.float32), **_mode(module, False))
     )

@@ -55,7 +55,7 @@ class Options:
         return optax.chain(optax.add_decayed_weights(self.weight_decay), descent)
 
     def _muon(self) -> optax.GradientTransformation:
-        """Orthogonalised momentum (Jordan et al., 2024) for convolution kernels, and Nesterov for the rest."""
+        """Orthogonalised momentum (Jordan et al., 2024) for convolution kernels; Nesterov for the rest."""
         axes = optax.contrib.MuonDimensionNumbers(reduction_axis=(0, 1, 2), output_axis=3)
         kernels = optax.chain(
             optax.contrib.scale_by_muon(

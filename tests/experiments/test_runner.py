@@ -25,9 +25,7 @@ def test_every_cell_of_a_config_is_valid(name):
     config = load_config(name)
     assert config.blocks["cpu"] and (config.blocks["paper"] or not name.startswith(("if_", "tv_")))
     for block in (block for scale in SCALES for block in config.blocks[scale]):
-        for cell in (
-            cell for row in block.methods for noise in block.noises for cell in block.cells(row, noise)
-        ):
+        for cell in block.all_cells():
             check_settings(cell.method, cell.model, cell.settings)
             parse_noise(cell.noise)
 

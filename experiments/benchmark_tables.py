@@ -1,0 +1,176 @@
+"""The benchmarks' figures, in Markdown."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .peer_tasks import TASKS
+from .store import load_figures
+from .tables import markdown_table
+
+
+def _hardware(records: Any) -> str:
+    return "; ".join(sorted({record["hardware"] for record in records}))
+
+
+def peer_means(task: str) -> dict[str, float]:
+    """Over the seeds that both sides have finished. A peer with several forms is given its best."""
+    stored = load_figures("peers")
+    seeds = [
+        key.removesuffix("ours") for key in stored if key.startswith(f"{task}/") and key.endswith("/ours")
+    ]
+    runs = [{**stored[seed + "peers"], **stored[seed + "ours"]} for seed in seeds]
+    if not runs:
+        return {}
+    means = {name: float(np.mean([run[name] for run in runs])) for name in runs[0] if name != "hardware"}
+    for prefix in ("accuracy_cleanlab", "precision_"):
+        means[prefix] = max((value for name, value in means.items() if name.startswith(prefix)), default=0)
+    return {**means, "seeds": len(runs)}
+
+
+def _best_in_bold(values: list[float], digits: int) -> list[str]:
+    texts = [f"{value:.{digits}f}" for value in values]
+    return [f"**{text}**" if text == f"{max(values):.{digits}f}" else text for text in texts]
+
+
+def peers_table(tasks: list[str] | None = None) -> str:
+    def row(task: str, means: dict[str, float]) -> list[str]:
+        accuracies = [100 * means[name] for name in ("accuracy_logistic", "accuracy_cleanlab", "accuracy")]
+        ranking = _best_in_bold([means["precision_"], means["precision"]], 3) if means["wrong"] else ["", ""]
+        counts = f"{means['expected_wrong']:,.0f} / {means['wrong']:,.0f}"
+        fewer = f" [{means['seeds']} of 3 seeds]" * (means["seeds"] < 3)
+        return [task + fewer, f"{means['rows']:,.0f}", *_best_in_bold(accuracies, 1), *ranking, counts]
+
+    header = [
+        "",
+        "rows",
+        "logistic",
+        "cleanlab",
+        "`auto`",
+        "ranking: peer",
+        "ranking: `auto`",
+        "wrong: estimated / true",
+    ]
+    return markdown_table(
+        header, [row(task, means) for task in tasks or TASKS if (means := peer_means(task))]
+    )
+
+
+def _speed_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
+    titles = {
+        "mlp": "MLP 784-512-256-10",
+        "small-cnn": "Two convolutions (16, 32), pooled",
+        "resnet18": "ResNet-18",
+    }
+    for part in (part for part in titles if part in speed):
+        ours, *theirs = (speed[part][name] for name in ("ours", "torch", "torch, channels last"))
+        best = min(each["ms"] for each in theirs)
+        yield [
+            titles[part],
+            f"{ours['ms']:,.2f}",
+            f"{best:,.2f}",
+            f"{best / ours['ms']:.2f}",
+            f"{ours['first_s']:.1f}",
+        ]
+
+
+def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
+    def ratio(part: str, name: str) -> str:
+        step, plain = speed[part][name]["ms"], speed[part]["ce"]["ms"]
+        return f"{step:.1f} ms against {plain:.1f} ms: {step / plain:.2f} times"
+
+    def usage(figures: dict[str, float]) -> str:
+        return f"{figures['seconds']:.0f} s, {figures['peak_gb']:.2f} GB"
+
+    for method in ("if-f", "tvd") if "corrections" in speed else ():
+        yield [f"A step of `{method}` against `ce`, two convolutions", ratio("corrections", method)]
+    if rows := speed.get("rows"):
+        few, many = rows["20000"], rows["200000"]
+        yield [
+            "An epoch of 200,000 rows against 20,000",
+            f"{many:.2f} s against {few:.2f} s: {many / few:.1f} times",
+        ]
+    if "classes" in speed:
+        for stage in ("first", "second"):
+            yield [
+                f"1,000 classes: a step of `tv-if`'s {stage} stage against `ce`",
+                ratio("classes", f"tv-if, {stage} stage"),
+            ]
+        yield [
+            "1,000 classes, 50,000 rows of 384 features: two epochs of `tv-if`",
+            usage(speed["classes"]["run"]),
+        ]
+    for count in (2000, 20_000) if "streaming" in speed else ():
+        yield [
+            f"Streaming {count:,} made images in Clothing1M's layout, `linear`",
+            usage(speed["streaming"][str(count)]),
+        ]
+    commands = {
+        "fashion-mnist": "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f`",
+        "auto-digits": "`ifnoise train digits --noise pair:0.4 --method auto`",
+        "auto-large": "`auto` on 50,000 rows of 384 features in 10 classes",
+    }
+    yield from ([title, usage(speed[part])] for part, title in commands.items() if part in speed)
+    if "help" in speed:
+        yield ["`ifnoise --help`", f"{speed['help']['seconds']:.2f} s"]
+
+
+def speed_tables() -> dict[str, str]:
+    speed = load_figures("speed")
+    header = [
+        "Network",
+        "ours (ms)",
+        "PyTorch (ms)",
+        "our speed over PyTorch's",
+        "our first step, compiling (s)",
+    ]
+    return {
+        "speed": f"Measured on {_hardware(speed.values())}.\n\n" + markdown_table(header, _speed_rows(speed)),
+        "costs": markdown_table(["What", "Measured"], _cost_rows(speed)),
+    }
+
+
+def gpu_summary() -> str:
+    stored = load_figures("gpu")
+    if not stored:
+        return "**These checks have never run on a GPU**, only on a CPU at a tiny size.\n"
+    agreed = {name.partition("/")[2]: each for name, each in stored.items() if name.startswith("agreement/")}
+    failed = [f"`{name}` (gap {each['gap']:.0e})" for name, each in agreed.items() if not each["passed"]]
+    gap = max((each["gap"] for name, each in agreed.items() if name != "auto" and each["passed"]), default=0)
+    text = f"Measured on {_hardware(stored.values())}, with JAX {next(iter(stored.values()))['jax']}. "
+    text += f"{len(agreed) - len(failed)} of the {len(agreed)} methods checked agree with the CPU; "
+    text += f"the largest gap in a network's probabilities among them is {gap:.0e}."
+    text += f" These do not: {', '.join(failed)}." * bool(failed)
+    rows = [
+        [name.partition("/")[2], *(f"{1000 * each['batch'] / ms:,.0f}" for ms in _ours_and_best_torch(each))]
+        for name, each in stored.items()
+        if name.startswith("throughput/")
+    ]
+    return f"{text}\n\n" + markdown_table(
+        ["ResNet-34, 32 x 32, batch 128: images a second", "ours", "PyTorch, eager"], rows
+    ) * bool(rows)
+
+
+def _ours_and_best_torch(figures: dict[str, Any]) -> tuple[float, float]:
+    return figures["ours"]["ms"], min(
+        (each["ms"] for name, each in figures.items() if name.startswith("torch")), default=np.nan
+    )
+
+
+def checks_table() -> str:
+    rows = [
+        [
+            f"`{method}` killed {len(each['saved_steps_at_kills'])} times, and resumed",
+            "bit-identical" if each["passed"] else "**differs**",
+        ]
+        for method, each in load_figures("kills").items()
+    ]
+    rows += [
+        [
+            f"{name} against PyTorch's outputs",
+            "not checked: its weights could not be fetched" if gap is None else f"within {gap:.0e}",
+        ]
+        for name, gap in load_figures("pretrained").items()
+    ]
+    return markdown_table(["Check", "Result"], rows)

@@ -1,0 +1,111 @@
+"""Fills the marked parts of the README and the docs from the files in experiments/results."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
+from .config import SCALES, Config, config_names, load_config
+from .plots import draw_plot, plot_path
+from .store import RESULTS, Store
+from .tables import block_records, config_tables, figures_of, finished_records, markdown_table
+
+ROOT = Path(__file__).parent.parent
+PAGES = ("README.md", "docs/results.md", "docs/performance.md")
+_MARKED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_README_TASKS = ["digits, clean", "digits, pair 40%", "NoisyAG-News", "CIFAR-10N worst"]
+
+Stores = dict[str, Store]
+
+
+def _section(config: Config, stores: Stores) -> Iterator[str]:
+    for scale in SCALES:
+        yield from config_tables(config, scale, stores[scale])
+        done = [block for block in config.blocks[scale] if block_records(block, stores[scale])]
+        if config.plot and done:
+            path = plot_path(config, scale, RESULTS).relative_to(ROOT).as_posix()
+            yield f"![{config.title}](../{path})\n\n`{scale}` scale, `--model {done[0].model}`; means where there are several seeds.\n"
+
+
+def _coverage(configs: list[Config], stores: Stores) -> str:
+    def finished(config: Config, scale: str) -> str:
+        cells = {cell.key: cell for block in config.blocks[scale] for cell in block.all_cells()}
+        count = sum(bool(stores[scale].finished(cell)) for cell in cells.values())
+        return "" if not cells else f"{count} of {len(cells)}" if count else "**never run**"
+
+    def smoked(config: Config) -> str:
+        blocks = config.blocks["paper"]
+        asked = {(block.data, block.model, row) for block in blocks for row in block.methods}
+        passed = {
+            cell["method"]: record
+            for record in stores["smoke"].records.values()
+            if ((cell := record["cell"])["data"], cell["model"], cell["method"]) in asked
+            and "failed" not in record
+        }
+        rows = " or ".join(map(str, sorted({record["rows"] for record in passed.values()})))
+        return (
+            f"{len(passed)} of {len(blocks[0].methods)} methods" + f", {rows} rows" * bool(passed)
+            if blocks
+            else ""
+        )
+
+    rows = [
+        [f"`{config.name}`", *(finished(config, scale) for scale in SCALES), smoked(config)]
+        for config in configs
+    ]
+    return markdown_table(
+        ["Config", "cells at `cpu` scale", "cells at `paper` scale", "`--smoke` at `paper` scale"], rows
+    )
+
+
+def _headline(config: Config, stores: Stores) -> str:
+    rows = []
+    for block in config.blocks["cpu"]:
+        seeds = [
+            figures_of(finished_records(block, "tv-if", noise, stores["cpu"]), "test_accuracy")
+            for noise in block.noises
+        ]
+        rows += [
+            [
+                f"{block.data}: the paper's best",
+                *(f"{value:.2f}" for value in config.published[block.data]["best method"]),
+            ],
+            [f"{block.data}: `tv-if`", *(f"{each.mean():.2f}" if len(each) else "not run" for each in seeds)],
+        ]
+    return markdown_table(["Test accuracy (%)", *config.noises], rows)
+
+
+def _stores() -> Stores:
+    return {name: Store(RESULTS / f"{name}.jsonl") for name in (*SCALES, "smoke")}
+
+
+def current_pages() -> dict[Path, str]:
+    configs, stores = [load_config(name) for name in config_names()], _stores()
+    parts = {
+        **{config.name: "\n".join(_section(config, stores)) or "Not run.\n" for config in configs},
+        **speed_tables(),
+        "coverage": _coverage(configs, stores),
+        "readme-headline": _headline(load_config("headline"), stores),
+        "readme-peers": peers_table(_README_TASKS),
+        "peers": peers_table(),
+        "gpu": gpu_summary(),
+        "checks": checks_table(),
+    }
+
+    def fill(match: re.Match[str]) -> str:
+        return match[1] + parts[match[2]] + match[3]
+
+    return {ROOT / page: _MARKED.sub(fill, (ROOT / page).read_text("utf-8")) for page in PAGES}
+
+
+def main() -> None:
+    stores = _stores()
+    for name in config_names():
+        for scale in SCALES:
+            draw_plot(load_config(name), scale, stores[scale], RESULTS)
+    for path, text in current_pages().items():
+        path.write_text(text, "utf-8")
+
+
+if __name__ == "__main__":
+    main()
