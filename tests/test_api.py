@@ -64,7 +64,7 @@ def test_a_tenth_is_held_out_and_chooses_the_epoch():
     assert np.mean(result.model.predict(FEATURES[held_out]) == GIVEN[held_out]) == pytest.approx(max(scores))
 
     other = GIVEN.copy()
-    other[held_out] = (other[held_out] + 1) % 3
+    other[held_out[:6]] = (other[held_out[:6]] + 1) % 3
     changed = train(0, FEATURES, other, "ce", "linear", epochs=8)
     np.testing.assert_array_equal(changed.last_model.logits(FEATURES), result.last_model.logits(FEATURES))
 

@@ -6,12 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..calibration import calibrate
-from ..core import dirichlet_mean
+from ..core import dirichlet_mean, forward_loss, fused_column, posterior_forward_loss
 from ..errors import InputError
 from ..protocol import Recipe, Snapshot, Stage
 from ..settings import About
-from .corrections import first_stage, remainder
-from .information_fusion import Correlation, fusion_method
+from .corrections import corrected, first_stage, remainder
+from .information_fusion import Correlation
 from .plain import WarmUp
 from .sources import class_level_source, known_source
 from .total_variation import Gamma, Memory, Prior, dirichlet_method
@@ -36,6 +36,7 @@ def tv_if(
     prior: Prior = 30.0,
     memory: Memory = 0.25,
     correlation: Correlation = 0.0,
+    forward_share: Annotated[float, About("the second stage's weight on the Forward loss", 0, 1)] = 0.5,
     refit: Annotated[bool, About("refit T on the held-out rows, after each stage")] = True,
     transition: Annotated[Any, About("a known T (an array, or a CSV file) in place of TVD's")] = None,
 ) -> Recipe:
@@ -55,7 +56,13 @@ def tv_if(
     else:
         source = known_source(transition)
         first = first_stage(source, warm_up)
-    method, report = fusion_method(source, correlation), _refitted if refit and transition is None else None
+
+    def example_loss(logits: Array, label: Array, column: Array, pushed: Array) -> Array:
+        # The PTM repeats the network's own belief, so alone it lets a hard class dwindle.
+        fused = posterior_forward_loss(logits, fused_column(logits, label, column, pushed, correlation))
+        return (1 - forward_share) * fused + forward_share * forward_loss(logits, column)
+
+    method, report = corrected(source, example_loss), _refitted if refit and transition is None else None
     return first, Stage(
         "fusion", method, remainder(warm_up), source.start, joins_schedule=True, report=report
     )

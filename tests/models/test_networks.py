@@ -57,7 +57,7 @@ def test_fast_pooling_equals_flaxs_in_value_and_gradient(size):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 def test_the_cnn_learns_and_is_stored_whole(precision, tmp_path):
     images, labels = made_images(120, 3, 8)
-    model = train(0, images, labels, "ce", "cnn", width=4, epochs=8, precision=precision).model
+    model = train(0, images, labels, "ce", "cnn", width=4, epochs=12, precision=precision).last_model
     assert np.mean(model.predict(images) == labels) > 0.95
     assert all(leaf.dtype == np.float32 for leaf in jax.tree.leaves(model.variables))
     model.save(tmp_path)
@@ -66,7 +66,9 @@ def test_the_cnn_learns_and_is_stored_whole(precision, tmp_path):
 
 def test_augmentation_shifts_by_up_to_an_eighth_and_flips():
     dot = jnp.zeros((32, 32, 1)).at[16, 8].set(1)
-    _, rows, columns, _ = np.nonzero(jax.vmap(crop_and_flip, (0, None))(jax.random.split(KEY, 400), dot))
+    _, rows, columns, _ = np.argwhere(
+        np.asarray(jax.vmap(crop_and_flip, (0, None))(jax.random.split(KEY, 400), dot))
+    ).T
     assert set(rows) == set(range(12, 21)) and set(columns) == {*range(4, 13), *range(19, 28)}
 
 
