@@ -75,18 +75,21 @@ def _log_joint(parameters: _Parameters, evidence: _Evidence, posterior: Array) -
 
 
 @jax.jit
-def _fit(start: _Parameters, evidence: _Evidence) -> tuple[Any, ...]:
+def _fit(start: _Parameters, evidence: _Evidence, sharpening: float) -> tuple[Any, ...]:
     optimizer = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS, 0.02), b2=0.95)
     spreads = _Parameters(*map(jnp.float32, (_WEIGHT_SPREAD, _BIAS_SPREAD, _PRIOR_SPREAD)))
 
     def loss(parameters: _Parameters, posterior: Array) -> tuple[Array, Array]:
-        log_joint = _log_joint(parameters, evidence, posterior)[1]
+        log_probs, log_joint = _log_joint(parameters, evidence, posterior)
+        blur = -jnp.sum(
+            (jnp.exp(log_probs) * log_probs).sum(0) * (evidence.counts.sum(0) > 0) * ~evidence.trusted
+        )
         log_evidence = jax.nn.logsumexp(log_joint, 0)
         drift = sum(
             jnp.sum(((now - then) / by) ** 2)
             for now, then, by in zip(parameters, start, spreads, strict=True)
         )
-        return drift / 2 - log_evidence.sum(), jnp.exp(log_joint - log_evidence)
+        return drift / 2 + sharpening * blur - log_evidence.sum(), jnp.exp(log_joint - log_evidence)
 
     def step(_: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         parameters, state, posterior = carry
@@ -109,11 +112,14 @@ def _fit(start: _Parameters, evidence: _Evidence) -> tuple[Any, ...]:
     )
 
 
-def calibrate(members: Any, votes: Labels, trusted: np.ndarray | None = None, slots: int = 1) -> Calibration:
+def calibrate(
+    members: Any, votes: Labels, trusted: np.ndarray | None = None, slots: int = 1, sharpening: float = 0.0
+) -> Calibration:
     """Blends and calibrates held-out logits [M, N, K], and finds T.
 
     `votes.shares` count each label's annotators. A `trusted` row's label is its true class, so trusting all
-    rows is the hypothesis of no noise. `slots` pads M, to share a compiled program.
+    rows is the hypothesis of no noise. `slots` pads M, to share a compiled program. `sharpening` weighs a
+    penalty on the predictions' entropy, which settles fits of about equal likelihood for the sharper.
     """
     count, num_rows, num_classes = np.shape(members)
     size, slots = bucket(num_rows, 256), max(slots, count)
@@ -128,7 +134,9 @@ def calibrate(members: Any, votes: Labels, trusted: np.ndarray | None = None, sl
         )
     )
     start: Any = (np.full(slots, -np.log(count)), np.zeros(num_classes), np.log([4.0, 0.5]))
-    fitted = _fit(_Parameters._make(jnp.asarray(value.astype(np.float32)) for value in start), evidence)
+    fitted = _fit(
+        _Parameters._make(jnp.asarray(value.astype(np.float32)) for value in start), evidence, sharpening
+    )
     parameters, concentration, probs, posterior, log_evidence = jax.tree.map(np.asarray, fitted)
     return Calibration(
         np.exp(parameters.log_weights[:count]),

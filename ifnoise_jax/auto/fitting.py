@@ -76,7 +76,11 @@ def _as_model(outcome: Outcome, input_shape: tuple[int, ...]) -> Model:
 def _explain(outcome: Outcome, beliefs: Beliefs) -> tuple[str, dict[str, Any]]:
     weights = outcome.calibration.weights[: len(outcome.members)]
     members: list[dict[str, Any]] = [
-        {"model": head.view.name, "penalty": fit.penalty, "share": round(float(share), 3)}
+        {
+            "model": "Gaussian" if fit.gaussian else head.view.name,
+            "penalty": fit.penalty,
+            "share": round(float(share), 3),
+        }
         for (head, fit), share in zip(outcome.members, weights / weights.sum(), strict=True)
     ]
     names = dict.fromkeys(member["model"] for member in members)
@@ -85,7 +89,7 @@ def _explain(outcome: Outcome, beliefs: Beliefs) -> tuple[str, dict[str, Any]]:
     if not beliefs.has_signal:
         reason = "no correction, as nothing predicts the labels"
     elif beliefs.has_noise:
-        reason = f"corrected for noise, which fits held-out labels better by {outcome.noise:,.0f} nats"
+        reason = f"corrected for noise, which held-out labels favour by {outcome.noise:,.0f} nats"
     else:
         reason = "no correction, as it does not fit held-out labels clearly better"
     details = {"scaling": outcome.scaling_name, "members": members}

@@ -10,10 +10,12 @@ from jax import Array
 
 from ..padding import bucket, pad_to
 from .folds import NUM_FOLDS
+from .gaussian import gaussian_weights
 from .views import View
 
 _MAX_STEPS, _TOLERANCE = 60, 5e-5
 _PENALTY_STEP, _PENALTY_RANGE = 4.0, (1e-4, 1e4)
+_SHRINKAGES = (0.05, 0.4, 0.8)
 _BIAS_PENALTY = 0.01
 _CURVATURE = 0.05  # a typical p (1 - p)
 
@@ -25,6 +27,7 @@ class Fit(NamedTuple):
     weights: Array  # [folds + 1, K, D + 1]: the bias is column 0, and the fit on all rows is the last
     held_out_logits: np.ndarray  # [N, K]
     loss: float  # summed over the rows, each out of fold
+    gaussian: bool = False
 
 
 def _row_losses(logits: Array, likelihood: Array) -> Array:
@@ -66,6 +69,16 @@ def _minimize(
     return point * scale, held_out, _row_losses(held_out, likelihood)
 
 
+@jax.jit
+def _tempered(weights: Array, design: Array, fold: Array, likelihood: Array) -> tuple[Array, Array, Array]:
+    """The weights at the temperature that suits the held-out rows, with those rows' logits and loss."""
+    logits = jnp.where((fold == jnp.arange(len(weights))[:, None])[:, None], weights @ design, 0).sum(0)
+    factors = 2.0 ** jnp.arange(-6, 2, 0.5)
+    losses = jax.lax.map(lambda factor: _row_losses(factor * logits, likelihood).sum(), factors)
+    best = factors[losses.argmin()]
+    return best * weights, best * logits, losses.min()
+
+
 class Head:
     """Fits to one view. A `likelihood` [N, K] is P(the row's labels | true class), up to a factor a row."""
 
@@ -99,6 +112,17 @@ class Head:
             if best is not first:
                 break
         return best
+
+    def fit_gaussian(self, likelihood: np.ndarray) -> Fit:
+        """With the shrinkage of the covariance that is best out of fold, which takes the penalty's place."""
+        padded = pad_to(likelihood.T, len(self._fold), -1, fill=1)
+        trains = (self._fold >= 0) & (self._fold != np.arange(NUM_FOLDS + 1)[:, None])
+        fits = []
+        for shrinkage in _SHRINKAGES:
+            weights = gaussian_weights(self._design, trains, padded, shrinkage)
+            weights, logits, loss = _tempered(weights, self._design, self._fold, padded)
+            fits.append(Fit(shrinkage, weights, np.asarray(logits).T[: self._num_rows], float(loss), True))
+        return min(fits, key=lambda fit: np.nan_to_num(fit.loss, nan=np.inf))
 
     def unrotated(self, fit: Fit) -> tuple[np.ndarray, np.ndarray]:
         """The weights [raw features, K] and the bias [K] of the fit on all rows."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
 from ..calibration import Calibration, calibrate
 from ..protocol import Labels
@@ -11,10 +12,13 @@ from .heads import Fit, Head
 from .views import kernel_view, linear_view, scalings
 
 # In nats of out-of-fold likelihood. Chance alone gains three about once in twenty times.
-SIGNAL_EVIDENCE, NOISE_EVIDENCE = 3.0, 2.0
+SIGNAL_EVIDENCE, NOISE_EVIDENCE = 3.0, 2.5
 _COUNTING_ROUNDS, _SETTLED = 8, 0.01
 _MAX_LANDMARKS, _MIN_LANDMARKS, _KERNEL_BUDGET, _SMALL = 1024, 128, 6e8, 2e5
-_MEMBER_SLOTS = 5
+_MEMBER_SLOTS = 6
+_ROWS_FOR_GAUSSIAN = 20_000
+_SHARPENING = 0.04
+_SHARPNESS_CREDIT = 5.0  # nats for each nat of mean entropy that the correction removes
 
 Member = tuple[Head, Fit]
 
@@ -74,13 +78,18 @@ class Search:
         if signal < SIGNAL_EVIDENCE:
             return Outcome(name, scaling, plain, believing, signal, 0.0)
         self.announce("counting the noise")
-        corrected = self._tune(plain, self._sharp_matrix(plain, believing))
-        doubting = self._calibrate(corrected, noisy=True)
+        sharp, linear = self._sharp_matrix(plain, believing), plain[0][0]
+        corrected = self._tune(plain, sharp)
+        likelihood = label_likelihood(sharp, self.votes, self.trusted)
+        gaussian = [(linear, linear.fit_gaussian(likelihood))] if len(features) <= _ROWS_FOR_GAUSSIAN else []
+        doubting = self._calibrate(corrected + gaussian, noisy=True)
         self.announce("weighing the correction")
-        corrected += self._tune(corrected, doubting.matrix)
+        corrected += self._tune(corrected, doubting.matrix) + gaussian
         doubting = self._calibrate(corrected, noisy=True)
         rival = max(believing.log_likelihood, self._calibrate(corrected, noisy=False).log_likelihood)
-        noise = doubting.log_likelihood - rival
+        # On few rows, wrong labels and a blurred model fit about equally well; sharp classes are likelier.
+        sharper = (entr(believing.probs) - entr(doubting.probs)).sum(1).mean()
+        noise = doubting.log_likelihood - rival + _SHARPNESS_CREDIT * float(sharper)
         if noise < NOISE_EVIDENCE:
             return Outcome(name, scaling, plain, believing, signal, noise)
         return Outcome(name, scaling, corrected, doubting, signal, noise)
@@ -130,4 +139,4 @@ class Search:
 
     def _calibrate(self, members: list[Member], noisy: bool) -> Calibration:
         logits = [fit.held_out_logits for _, fit in members] + self.given
-        return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS)
+        return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS, _SHARPENING)

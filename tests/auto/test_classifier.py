@@ -102,7 +102,9 @@ def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
             shaped(64),
         ),
         calibration._fit.lower(
-            calibration._Parameters(shaped(5), shaped(classes), shaped(2)), calibration._Evidence(*evidence)
+            calibration._Parameters(shaped(5), shaped(classes), shaped(2)),
+            calibration._Evidence(*evidence),
+            0.04,
         ),
     ]
     for program in programs:
