@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import flax.linen as nn
-import jax
 import numpy as np
 import optax
 from jax import Array
@@ -18,6 +17,7 @@ from .models.layers import Network
 from .models.pretrained import hub_tensors, with_resnet_weights
 from .protocol import Method, PyTree, Recipe, Stage
 from .settings import declared_settings, resolve_settings
+from .training.compiling import jit_for_one_call
 from .training.network import init_network
 from .training.options import Options
 from .validation import digest
@@ -35,7 +35,7 @@ class Setup(NamedTuple):
         """key -> the network's first variables, with the input scaling or the pretrained weights."""
         scaling = {"scaling": self.module.measure(inputs)} if isinstance(self.module, Network) else {}
         example = np.zeros((1, *inputs.shape[1:]), np.float32)
-        fresh = jax.jit(functools.partial(init_network, module=self.module, example=example))
+        fresh = jit_for_one_call(functools.partial(init_network, module=self.module, example=example))
 
         def initialize(key: Array) -> PyTree:
             variables = {**fresh(key), **scaling}

@@ -7,6 +7,7 @@ os.environ.update(
     IFNOISE_CACHE=os.environ["IFNOISE_TEST_FOLDER"],
     JAX_COMPILATION_CACHE_DIR=os.path.join(os.environ["IFNOISE_TEST_FOLDER"], "compiled"),
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+    JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # on data this small, compiling is the whole cost
     JAX_PLATFORMS="cpu",
     HF_HUB_OFFLINE="1",
     OPENBLAS_NUM_THREADS="1",

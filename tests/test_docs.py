@@ -29,11 +29,19 @@ def test_the_readmes_commands(ifnoise):
     columns = {"ticket": [f"T{row}" for row in range(240)], **feature_columns(features)}
     write_table("tickets.csv", {**columns, "topic": flipped(truth)})
     write_table("new.csv", columns)
-    commands = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("ifnoise ")]
+    commands = [
+        line
+        for block in blocks("README.md", "sh")
+        for line in block.splitlines()
+        if line.startswith("ifnoise ")
+    ]
     printed = [ifnoise(*shlex.split(command, comments=True)[1:]) for command in commands]
     assert "report.html" in printed[0] and "Test accuracy" in printed[-1]
     predicted = read_rows("predicted.csv")
-    assert predicted[0]["id"] == "T0" and np.mean([int(row["predicted_label"]) for row in predicted] == truth) > 0.97
+    assert (
+        predicted[0]["id"] == "T0"
+        and np.mean([int(row["predicted_label"]) for row in predicted] == truth) > 0.97
+    )
 
 
 def test_the_figures_are_current():

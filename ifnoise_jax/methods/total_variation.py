@@ -41,7 +41,12 @@ def _regularizer(key: Array, probs: Array, labels: Labels) -> Array:
     return pairwise_total_variation(key, probs, len(probs), labels.weight)
 
 
-def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
+def dirichlet_method(gamma: float, prior: float, memory: float, evening: float = math.inf) -> Method:
+    """`evening` caps gamma times the gap between the shares of the commonest and the rarest class.
+
+    The regulariser pays about twice that product, in nats, for moving an example between the two.
+    """
+
     def init(key: Array, problem: Problem) -> MethodState:
         steps = memory * problem.steps
         betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
@@ -62,7 +67,8 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
         counts = sampled_confusion(count_key, probs, labels.classes, labels.shares)
         posterior = Posterior(dirichlet_update(concentration, counts, beta1, beta2), beta1, beta2)
-        return fit - gamma * _regularizer(pairs_key, probs, labels), state._replace(shared=posterior)
+        weight = jnp.minimum(gamma, evening * _SETTLED_COUNTS / (jnp.ptp(concentration.sum(1)) + 1))
+        return fit - weight * _regularizer(pairs_key, probs, labels), state._replace(shared=posterior)
 
     return Method(
         loss, init, transition=lambda state: class_level(dirichlet_mean(state.shared.concentration))

@@ -31,12 +31,13 @@ def _refitted(snapshot: Snapshot) -> Array | None:
 
 
 def tv_if(
-    warm_up: WarmUp = 0.4,
-    gamma: Gamma = 1.0,
-    prior: Prior = 30.0,
-    memory: Memory = 0.25,
+    warm_up: WarmUp = 0.25,
+    gamma: Gamma = 2.0,
+    prior: Prior = 300.0,
+    memory: Memory = 0.2,
     correlation: Correlation = 0.0,
-    forward_share: Annotated[float, About("the second stage's weight on the Forward loss", 0, 1)] = 0.5,
+    forward_share: Annotated[float, About("the second stage's weight on the Forward loss", 0, 1)] = 0.2,
+    evening: Annotated[float, About("caps the regulariser's pull towards even classes", 0)] = 0.05,
     refit: Annotated[bool, About("refit T on the held-out rows, after each stage")] = True,
     transition: Annotated[Any, About("a known T (an array, or a CSV file) in place of TVD's")] = None,
 ) -> Recipe:
@@ -52,7 +53,7 @@ def tv_if(
 
     if transition is None:
         source = class_level_source(learnt)
-        first = Stage("tvd", dirichlet_method(gamma, prior, memory), warm_up, choose="last")
+        first = Stage("tvd", dirichlet_method(gamma, prior, memory, evening), warm_up, choose="last")
     else:
         source = known_source(transition)
         first = first_stage(source, warm_up)

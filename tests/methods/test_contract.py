@@ -53,3 +53,15 @@ def test_no_step_holds_rows_by_classes_by_classes():
             state = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct((1, *leaf.shape), leaf.dtype), state)
             memory = stage.step.lower(state, next(stage.batches(0))).compile().memory_analysis()
             assert memory.temp_size_in_bytes < BATCH * 1000 * 1000 * 4 / 2
+
+
+@pytest.mark.parametrize("evening, sound", [({}, True), ({"evening": 100}, False)])
+def test_tv_if_does_not_even_out_uneven_classes(evening, sound):
+    random = np.random.default_rng(0)
+    truth = random.choice(4, 3000, p=[0.7, 0.2, 0.07, 0.03])
+    features = (3 * np.eye(4, 12)[truth] + random.standard_normal((3000, 12))).astype(np.float32)
+    labels = np.where(random.random(3000) < 0.3, (truth + random.integers(1, 4, 3000)) % 4, truth)
+    accuracy = np.mean(
+        train(0, features, labels, "tv-if", "linear", **evening).model.predict(features) == truth
+    )
+    assert (accuracy > 0.92) == sound
