@@ -43,7 +43,7 @@ def filled_cells(sheet: Sheet, name: str) -> pd.Series:
 
 
 def _bare(cells: pd.Series) -> pd.Series:
-    signed = cells.str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    signed = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
     return signed.str.replace(_DECORATION, "", regex=True)
 
 

@@ -36,17 +36,23 @@ class Posterior(NamedTuple):
     beta1: Array
     beta2: Array
 
+    def counting(self, key: Array, probs: Array, labels: Labels) -> "Posterior":
+        counts = sampled_confusion(key, probs, labels.classes, labels.shares)
+        return self._replace(concentration=dirichlet_update(self.concentration, counts, *self[1:]))
 
-def _regularizer(key: Array, probs: Array, labels: Labels) -> Array:
+    def capped(self, gamma: Array | float, evening: float) -> Array:
+        """Gamma, at most `evening` over the gap between the commonest and the rarest class's shares.
+
+        The regulariser pays about twice gamma times that gap, in nats, for moving an example between them.
+        """
+        return jnp.minimum(gamma, evening * _SETTLED_COUNTS / (jnp.ptp(self.concentration.sum(1)) + 1))
+
+
+def regularizer(key: Array, probs: Array, labels: Labels) -> Array:
     return pairwise_total_variation(key, probs, len(probs), labels.weight)
 
 
 def dirichlet_method(gamma: float, prior: float, memory: float, evening: float = math.inf) -> Method:
-    """`evening` caps gamma times the gap between the shares of the commonest and the rarest class.
-
-    The regulariser pays about twice that product, in nats, for moving an example between the two.
-    """
-
     def init(key: Array, problem: Problem) -> MethodState:
         steps = memory * problem.steps
         betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
@@ -58,17 +64,14 @@ def dirichlet_method(gamma: float, prior: float, memory: float, evening: float =
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         draw_key, pairs_key, count_key = jax.random.split(key, 3)
-        concentration, beta1, beta2 = state.shared
-        probs = jax.nn.softmax(outputs.logits)
-        if len(concentration) <= MAX_CLASSES_TO_SAMPLE:
-            matrix, totals = dirichlet_sample(draw_key, concentration), 1.0
+        posterior, probs = state.shared, jax.nn.softmax(outputs.logits)
+        if len(posterior.concentration) <= MAX_CLASSES_TO_SAMPLE:
+            matrix, totals = dirichlet_sample(draw_key, posterior.concentration), 1.0
         else:
-            matrix, totals = concentration, concentration.sum(1) + 1e-30
+            matrix, totals = posterior.concentration, posterior.concentration.sum(1) + 1e-30
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
-        counts = sampled_confusion(count_key, probs, labels.classes, labels.shares)
-        posterior = Posterior(dirichlet_update(concentration, counts, beta1, beta2), beta1, beta2)
-        weight = jnp.minimum(gamma, evening * _SETTLED_COUNTS / (jnp.ptp(concentration.sum(1)) + 1))
-        return fit - weight * _regularizer(pairs_key, probs, labels), state._replace(shared=posterior)
+        reward = posterior.capped(gamma, evening) * regularizer(pairs_key, probs, labels)
+        return fit - reward, state._replace(shared=posterior.counting(count_key, probs, labels))
 
     return Method(
         loss, init, transition=lambda state: class_level(dirichlet_mean(state.shared.concentration))
@@ -101,7 +104,7 @@ def tvg(
     ) -> tuple[Array, MethodState]:
         matrix = jax.nn.softmax(state.learned)
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y]), outputs.logits)
-        return fit - gamma * _regularizer(key, jax.nn.softmax(outputs.logits), labels), state
+        return fit - gamma * regularizer(key, jax.nn.softmax(outputs.logits), labels), state
 
     return (
         Stage("tvg", Method(loss, init, optimizer, lambda state: class_level(jax.nn.softmax(state.learned)))),

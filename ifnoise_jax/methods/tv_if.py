@@ -1,22 +1,41 @@
 """TV-IF, this library's own method: TVD learns T, then Information Fusion trains with it."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ..calibration import calibrate
-from ..core import dirichlet_mean, forward_loss, fused_column, posterior_forward_loss
+from ..core import Transition, dirichlet_mean, forward_loss, fused_column, posterior_forward_loss
 from ..errors import InputError
-from ..protocol import Recipe, Snapshot, Stage
+from ..protocol import (
+    Labels,
+    Method,
+    MethodState,
+    Outputs,
+    Problem,
+    Progress,
+    Recipe,
+    Snapshot,
+    Stage,
+    class_level,
+)
 from ..settings import About
-from .corrections import corrected, first_stage, remainder
+from .corrections import ExampleLoss, corrected, first_stage, remainder
 from .information_fusion import Correlation
 from .plain import WarmUp
-from .sources import class_level_source, known_source
-from .total_variation import Gamma, Memory, Prior, dirichlet_method
+from .sources import Source, known_source
+from .total_variation import Gamma, Memory, Posterior, Prior, dirichlet_method, regularizer
 
 _HELD_OUT_ROWS_A_CLASS = 20
+_HEAVY_NOISE = 0.4
+
+
+class Estimates(NamedTuple):
+    posterior: Posterior  # TVD's, still counting
+    fixed: Array  # T at the end of the first stage
+    heaviness: Array  # from 0 for clean labels to 1: the weight of TVD's matrix and regulariser
 
 
 def _refitted(snapshot: Snapshot) -> Array | None:
@@ -30,14 +49,40 @@ def _refitted(snapshot: Snapshot) -> Array | None:
     return jnp.asarray(calibrate([logits], snapshot.labels.take(rows)).matrix)
 
 
+def _blended(state: MethodState) -> Transition:
+    posterior, fixed, heaviness = state.shared
+    return class_level(heaviness * dirichlet_mean(posterior.concentration) + (1 - heaviness) * fixed)
+
+
+def _fusion_method(tvd: Method, example_loss: ExampleLoss, gamma: float, evening: float) -> Method:
+    def init(key: Array, problem: Problem) -> MethodState:
+        posterior = tvd.init(key, problem).shared
+        return MethodState(shared=Estimates(posterior, jnp.eye(problem.num_classes), jnp.float32(0)))
+
+    fusion = corrected(Source(init, None), example_loss, _blended)
+
+    def loss(
+        key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        pairs_key, count_key = jax.random.split(key)
+        (posterior, _, heaviness), probs = state.shared, jax.nn.softmax(outputs.logits)
+        fit, _ = fusion.loss(key, state, outputs, labels, progress)
+        reward = posterior.capped(heaviness * gamma, evening) * regularizer(pairs_key, probs, labels)
+        counted = state.shared._replace(posterior=posterior.counting(count_key, probs, labels))
+        return fit - reward, state._replace(shared=counted)
+
+    return fusion._replace(loss=loss)
+
+
 def tv_if(
     warm_up: WarmUp = 0.25,
     gamma: Gamma = 2.0,
     prior: Prior = 300.0,
     memory: Memory = 0.2,
+    evening: Annotated[float, About("caps the regulariser's pull towards even classes", 0)] = 0.05,
     correlation: Correlation = 0.0,
     forward_share: Annotated[float, About("the second stage's weight on the Forward loss", 0, 1)] = 0.2,
-    evening: Annotated[float, About("caps the regulariser's pull towards even classes", 0)] = 0.05,
+    track: Annotated[bool, About("under heavy noise, keep TVD running through the second stage")] = True,
     refit: Annotated[bool, About("refit T on the held-out rows, after each stage")] = True,
     transition: Annotated[Any, About("a known T (an array, or a CSV file) in place of TVD's")] = None,
 ) -> Recipe:
@@ -47,23 +92,26 @@ def tv_if(
             f"tv-if learns its own T, so transition can only be a known matrix; if-f takes {transition}"
         )
 
-    def learnt(previous: Snapshot) -> Array:
-        matrix = _refitted(previous) if refit else None
-        return dirichlet_mean(previous.state.shared.concentration) if matrix is None else matrix
-
-    if transition is None:
-        source = class_level_source(learnt)
-        first = Stage("tvd", dirichlet_method(gamma, prior, memory, evening), warm_up, choose="last")
-    else:
-        source = known_source(transition)
-        first = first_stage(source, warm_up)
-
     def example_loss(logits: Array, label: Array, column: Array, pushed: Array) -> Array:
         # The PTM repeats the network's own belief, so alone it lets a hard class dwindle.
         fused = posterior_forward_loss(logits, fused_column(logits, label, column, pushed, correlation))
         return (1 - forward_share) * fused + forward_share * forward_loss(logits, column)
 
-    method, report = corrected(source, example_loss), _refitted if refit and transition is None else None
-    return first, Stage(
-        "fusion", method, remainder(warm_up), source.start, joins_schedule=True, report=report
+    if transition is not None:
+        source = known_source(transition)
+        second = Stage("fusion", corrected(source, example_loss), remainder(warm_up), joins_schedule=True)
+        return first_stage(source, warm_up), second
+
+    def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
+        posterior, refitted = previous.state.shared, _refitted(previous) if refit else None
+        fixed = dirichlet_mean(posterior.concentration) if refitted is None else refitted
+        # Under light noise TVD's counts are mostly the network's own mistakes, so they get little weight.
+        heaviness = track * jnp.minimum((1 - jnp.diag(fixed).mean()) / _HEAVY_NOISE, 1) ** 2
+        return MethodState(shared=Estimates(posterior, fixed, heaviness))
+
+    tvd = dirichlet_method(gamma, prior, memory, evening)
+    fusion, report = _fusion_method(tvd, example_loss, gamma, evening), _refitted if refit else None
+    return (
+        Stage("tvd", tvd, warm_up, choose="last"),
+        Stage("fusion", fusion, remainder(warm_up), start, joins_schedule=True, report=report),
     )

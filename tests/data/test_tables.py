@@ -42,6 +42,7 @@ SAVED = {
     "a padded title": "Sales,,,\n" + text(),
     "letter case and spaces": text(", ", header=("Price ", "DAY", "Kind", "LABEL")),
     "currency and thousands": text(price=lambda price: f'"${price:,}"'),
+    "full-width digits": text(price=lambda price: str(price).replace("5", "５")),
     "day first": text(day=lambda day: f"{day:%d.%m.%Y}"),
     "month first": text(day=lambda day: f"{day:%m/%d/%Y}"),
     "month names": text(day=lambda day: f"{day:%d %b %Y}"),

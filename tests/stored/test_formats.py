@@ -1,0 +1,35 @@
+"""Runs as format 1 first wrote them. They are never regenerated: each later release must open them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ifnoise_jax import load_dataset, load_model
+from tests.helpers import metrics_of, read_rows
+
+STORED = Path(__file__).parent / "format1"
+UNFINISHED = (
+    "train digits --noise symm:0.2 --method tv-if --model linear --epochs 8 --batch-size 32 --warm-up 0.25 "
+    "--gamma 2 --prior 300 --memory 0.2 --forward-share 0.2"
+)
+
+
+@pytest.mark.parametrize("name", ["mlp", "cnn"])
+def test_a_network_gives_the_logits_that_it_gave(name):
+    logits = load_model(STORED / name).logits(load_dataset("digits").test_inputs[:8])
+    np.testing.assert_allclose(logits, np.loadtxt(STORED / f"{name}_logits.txt"), atol=1e-3)
+
+
+def test_a_tables_run_predicts_what_it_did(ifnoise):
+    ifnoise("predict", STORED / "table", STORED / "table.csv", "--out", "predicted.csv")
+    for now, then in zip(read_rows("predicted.csv"), read_rows(STORED / "table_predicted.csv"), strict=True):
+        assert (now["id"], now["predicted_label"]) == (then["id"], then["predicted_label"])
+        assert float(now["confidence"]) == pytest.approx(float(then["confidence"]), abs=1e-3)
+
+
+def test_an_unfinished_run_resumes(ifnoise):
+    shutil.copytree(STORED / "unfinished", "run")
+    ifnoise(*UNFINISHED.split(), "--out", "run", "--resume")
+    assert metrics_of("run")["resumed_from_step"] == 152 and metrics_of("run")["test_accuracy"] > 0.8
