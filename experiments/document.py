@@ -24,7 +24,8 @@ def _section(config: Config, stores: Stores) -> Iterator[str]:
         done = [block for block in config.blocks[scale] if block_records(block, stores[scale])]
         if config.plot and done:
             path = plot_path(config, scale, RESULTS).relative_to(ROOT).as_posix()
-            yield f"![{config.title}](../{path})\n\n`{scale}` scale, `--model {done[0].model}`; means where there are several seeds.\n"
+            yield f"![{config.title}](../{path})\n"
+            yield f"`{scale}` scale, `--model {done[0].model}`; means where there are several seeds.\n"
 
 
 def _coverage(configs: list[Config], stores: Stores) -> str:

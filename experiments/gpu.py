@@ -69,7 +69,7 @@ def _throughput(precision: str, tiny: bool) -> dict[str, Any]:
 def _table_cell(arguments: argparse.Namespace) -> dict[str, Any]:
     cell = next(load_config("if_table1").blocks["paper"][0].cells("if-f-v", "idn:0.4"))
     if arguments.tiny:
-        small = cell._replace(settings={**cell.settings, "epochs": 3, "batch_size": 8})
+        small = cell._replace(settings={**cell.settings, "epochs": 3, "batch_size": 8, "epoch_steps": 1})
         record = run_cell(small, Mode(smoke_rows=16, made=(cell.data,)))
     else:
         record = run_cell(cell, Mode(arguments.data_dir), long=True)

@@ -38,15 +38,15 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--cost", action="store_true", help="print the cost and stop")
     add("--development", action="store_true", help="score on the last 5,000 training rows, with other seeds")
     add("--set", nargs="+", default=[], metavar="NAME=VALUE", help="settings to try, with --development")
-    add("--smoke", nargs="?", type=int, const=256, metavar="ROWS", help="an epoch a stage, a cell a method")
+    add("--smoke", nargs="?", type=int, const=256, metavar="ROWS", help="two steps a stage, a cell a method")
     add("--made", nargs="+", default=[], metavar="DATA", help="with --smoke: use small made files for these")
     return parser.parse_args(argv)
 
 
-def _smoke_cell(block: Block, row: str, rows: int) -> Cell:
+def _smoke_cell(block: Block, row: str) -> Cell:
     cell = next(block.cells(row, block.noises[0]))
     stages = len(METHODS[cell.method].build())
-    return cell._replace(settings={**cell.settings, "epochs": stages, "batch_size": rows // 2})
+    return cell._replace(settings={**cell.settings, "epochs": stages, "epoch_steps": 2, "batch_size": 8})
 
 
 def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
@@ -61,7 +61,7 @@ def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tupl
                 continue
             if arguments.smoke:
                 if block is blocks[index % len(blocks)]:
-                    yield _smoke_cell(block, row, arguments.smoke), 1.0
+                    yield _smoke_cell(block, row), 1.0
                 continue
             for noise in (noise for noise in block.noises if noise in (arguments.noises or [noise])):
                 for cell in block.cells(row, noise, arguments.seeds):

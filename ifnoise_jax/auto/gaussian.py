@@ -13,7 +13,7 @@ _EM_STEPS = 8
 
 @jax.jit
 def gaussian_weights(design: Array, trains: Array, likelihood: Array, shrinkage: Array) -> Array:
-    """[D, N] with ones in row 0, each fit's rows [F, N], [K, N], [] -> [F, K, D] with the bias in column 0."""
+    """[D, N] with ones in row 0, each fit's rows [F, N], [K, N], [] -> [F, K, D] with the bias first."""
     values = design[1:]
     identity, width = jnp.eye(len(values)), jnp.maximum(jnp.sum(values.any(1)), 1)
 

@@ -191,6 +191,7 @@ class Loop:
         while not self.record.stage_done:
             epoch, done = divmod(int(state.step), learner.steps_per_epoch)
             order = epoch_order(keys.order, epoch, self.training_rows, self.options.batch_size)
+            order = order[: learner.steps_per_epoch]
             order_on_device = self.layout.replicate(order)
             for block in self.feed.blocks(order[done:]):
                 self._stop_if_asked(state, stop)

@@ -25,6 +25,7 @@ _MUON_DECAY_FACTOR = 100  # its updates have unit size, so SGD's decay would be 
 @dataclasses.dataclass(frozen=True)
 class Options:
     epochs: Annotated[int, About("epochs over all stages; small data gets more", 1)] = 20
+    epoch_steps: Annotated[int | None, About("cut each epoch short after this many steps", 1)] = None
     batch_size: Annotated[int, About("rows a step, over all devices; small data gets fewer", 1)] = 128
     optimizer: Annotated[
         str, About("the network's optimiser", choices=("sgd", "nesterov", "adam", "muon"))

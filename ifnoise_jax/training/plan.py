@@ -56,6 +56,7 @@ def plan_stages(
     recipe: Recipe, options: Options, labels: Labels, training_rows: np.ndarray, num_classes: int
 ) -> list[StagePlan]:
     steps_per_epoch = -(-len(training_rows) // options.batch_size)
+    steps_per_epoch = min(steps_per_epoch, options.epoch_steps or steps_per_epoch)
     lengths = np.array(split_epochs(recipe, options.epochs))
     curve_of_stage = np.cumsum([not stage.joins_schedule for stage in recipe])
     in_training = np.isin(np.arange(len(labels.classes)), training_rows)

@@ -34,7 +34,7 @@ def test_a_method_is_deterministic_is_traced_once_a_stage_and_learns(name):
 @pytest.mark.parametrize("name", ["tvd", "tv-if"])
 def test_a_planted_t_is_recovered_on_separate_classes(name):
     features, truth = blobs(3000, gap=8)
-    result = train(0, features, flipped(truth, 0.4), name, "linear")
+    result = train(0, features, flipped(truth, 0.4), name, "linear", learning_rate=0.1)
     assert core.average_total_variation(result.transition_matrix, core.pair_matrix(3, 0.4)) < 0.06
 
 

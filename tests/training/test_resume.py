@@ -98,3 +98,10 @@ def test_a_checkpoint_from_four_devices_opens_on_one(tmp_path, ifnoise):
     assert (
         metrics["resumed_from_step"] > 0 and metrics["device_count"] == 1 and metrics["test_accuracy"] > 0.85
     )
+
+
+def test_short_epochs_take_that_many_steps_and_resume(tmp_path):
+    with pytest.raises(Crash):
+        run(epoch_steps=3, checkpoint_dir=tmp_path, monitor=crash_in_epoch(3))
+    resumed = run(epoch_steps=3, checkpoint_dir=tmp_path)
+    assert resumed.resumed_from_step == 2 * 3 and resumed.history == run(epoch_steps=3).history
