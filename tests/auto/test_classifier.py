@@ -52,12 +52,16 @@ def test_a_wide_sparse_matrix():
 
 
 def test_error_probabilities_are_calibrated_and_in_input_order():
-    features, truth = blobs(2000, gap=2)
-    given = flipped(truth, 0.25)
-    doubt = NoiseRobustClassifier().fit(features, given).label_error_probability_
+    def doubt_and_wrong(seed):
+        features, truth = blobs(2000, gap=2, seed=seed)
+        given = flipped(truth, 0.25, seed + 1)
+        return NoiseRobustClassifier().fit(features, given).label_error_probability_, given != truth
+
+    # One draw's error in T moves all of its rows together, so calibration holds over draws.
+    doubt, wrong = np.hstack([doubt_and_wrong(seed) for seed in range(3)])
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
         inside = (low <= doubt) & (doubt <= high)
-        assert np.mean((given != truth)[inside]) == pytest.approx(doubt[inside].mean(), abs=0.1)
+        assert wrong[inside].mean() == pytest.approx(doubt[inside].mean(), abs=0.1)
 
 
 def test_from_probabilities():
