@@ -126,8 +126,9 @@ def speed_tables() -> dict[str, str]:
         "our first step, compiling (s)",
     ]
     return {
-        "speed": f"Measured on {_hardware(speed.values())}.\n\n" + markdown_table(header, _speed_rows(speed)),
-        "costs": markdown_table(["What", "Measured"], _cost_rows(speed)),
+        "speed": markdown_table(header, _speed_rows(speed)),
+        "costs": markdown_table(["What", "Measured"], _cost_rows(speed))
+        + f"\nThis page's times and sizes were measured on {_hardware(speed.values())}.\n",
     }
 
 

@@ -14,6 +14,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = ("README.md", "docs/results.md", "docs/performance.md")
 _MARKED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _README_TASKS = ["digits, clean", "digits, pair 40%", "NoisyAG-News", "CIFAR-10N worst"]
+_README_METHODS = ["ce", "elr", "if-f", "tvd", "tv-if"]
 
 Stores = dict[str, Store]
 
@@ -76,6 +77,17 @@ def _headline(config: Config, stores: Stores) -> str:
     return markdown_table(["Test accuracy (%)", *config.noises], rows)
 
 
+def _methods_at_a_glance(stores: Stores) -> str:
+    block = load_config("other_methods").blocks["cpu"][0]
+
+    def mean(method: str, noise: str) -> str:
+        records = finished_records(block, method, noise, stores["cpu"])
+        return f"{figures_of(records, 'test_accuracy').mean():.1f}"
+
+    rows = [[f"`{method}`", *(mean(method, noise) for noise in block.noises)] for method in _README_METHODS]
+    return markdown_table(["Test accuracy (%)", *block.noises], rows)
+
+
 def _stores() -> Stores:
     return {name: Store(RESULTS / f"{name}.jsonl") for name in (*SCALES, "smoke")}
 
@@ -87,6 +99,7 @@ def current_pages() -> dict[Path, str]:
         **speed_tables(),
         "coverage": _coverage(configs, stores),
         "readme-headline": _headline(load_config("headline"), stores),
+        "readme-methods": _methods_at_a_glance(stores),
         "readme-peers": peers_table(_README_TASKS),
         "peers": peers_table(),
         "gpu": gpu_summary(),

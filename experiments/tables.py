@@ -17,7 +17,8 @@ METRIC_TITLES = {
 
 
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join("| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]) + "\n"
+    lines = ["| " + " | ".join(row) + " |\n" for row in [header, ["---"] * len(header), *rows]]
+    return "".join(lines) if len(lines) > 2 else "Not run.\n"
 
 
 def finished_records(block: Block, row: str, noise: str, store: Store) -> list[Record]:
