@@ -80,7 +80,7 @@ def _spread(values: Iterable[float], rows: pd.Index, num_rows: int) -> np.ndarra
 
 def numbers_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> np.ndarray:
     """[N], NaN where a cell is a gap or no number. Currency signs and thousands' marks are dropped."""
-    plain = cells.str.fullmatch(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+    plain = cells.str.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
     if plain.all() and sheet.separator != ";" and conventions.decimal != "comma":
         return _spread(cells.astype("float64[pyarrow]"), cells.index, len(sheet))
     bare = _bare(cells)

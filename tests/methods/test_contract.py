@@ -31,10 +31,10 @@ def test_a_method_is_deterministic_is_traced_once_a_stage_and_learns(name):
     np.testing.assert_allclose(first.transition_matrix.sum(1), 1, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["tvd", "tv-if"])
-def test_a_planted_t_is_recovered_on_separate_classes(name):
+@pytest.mark.parametrize("name, held_out", [("tvd", 0), ("tv-if", 0.1)])  # TVD's paper holds out none
+def test_a_planted_t_is_recovered_on_separate_classes(name, held_out):
     features, truth = blobs(3000, gap=8)
-    result = train(0, features, flipped(truth, 0.4), name, "linear", learning_rate=0.1)
+    result = train(0, features, flipped(truth, 0.4), name, "linear", validation_share=held_out)
     assert core.average_total_variation(result.transition_matrix, core.pair_matrix(3, 0.4)) < 0.06
 
 
