@@ -1,6 +1,8 @@
 """Running a command in a process of its own, for its time and its peak memory."""
 
+import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -12,15 +14,20 @@ IFNOISE = (sys.executable, "-m", "ifnoise_jax")
 
 def measure(*command: Any) -> dict[str, float]:
     """From an empty compilation cache, as a first run would be."""
+    # A child's peak counts its parent's size at the fork, so this small file stands between the two.
     with tempfile.TemporaryDirectory() as cache:
-        began = time.perf_counter()
         environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": cache}
-        process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), process.args)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return {
-        "seconds": round(time.perf_counter() - began, 2),
-        "peak_gb": round(usage.ru_maxrss * unit / 1e9, 3),
-    }
+        launcher = [sys.executable, "-I", __file__, *map(str, command)]
+        return json.loads(subprocess.check_output(launcher, env=environment))
+
+
+def _launch(command: list[str]) -> None:
+    began = time.perf_counter()
+    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    seconds = time.perf_counter() - began
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(json.dumps({"seconds": round(seconds, 2), "peak_gb": round(peak / 1e9, 3)}))
+
+
+if __name__ == "__main__":
+    _launch(sys.argv[1:])

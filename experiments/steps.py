@@ -57,7 +57,7 @@ def our_steps(
         layout.replicate(first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None))
     ]
     step = compile_step(learner, layout, True, states[0].variables["params"])
-    order = epoch_order(key, 0, loop.training_rows, setup.options.batch_size)
+    order = epoch_order(key, 0, loop.training_rows, setup.options)
     fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.labels, loop.feed.resident)
 
     def run(count: int) -> None:

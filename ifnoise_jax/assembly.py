@@ -10,6 +10,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from .compiling import jit_for_one_call
 from .errors import InputError, require_known
 from .methods import METHODS
 from .models import MODELS, build_module
@@ -17,7 +18,6 @@ from .models.layers import Network
 from .models.pretrained import hub_tensors, with_resnet_weights
 from .protocol import Method, PyTree, Recipe, Stage
 from .settings import declared_settings, resolve_settings
-from .training.compiling import jit_for_one_call
 from .training.network import init_network
 from .training.options import Options
 from .validation import digest

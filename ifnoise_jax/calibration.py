@@ -13,6 +13,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from .compiling import jit_for_tables
 from .padding import bucket, pad_to
 from .protocol import Labels
 
@@ -62,7 +63,7 @@ def _concentration(log_prior: Array, evidence: _Evidence, posterior: Array) -> A
 def _log_joint(parameters: _Parameters, evidence: _Evidence, posterior: Array) -> tuple[Array, Array]:
     """log P(true | x) and log P(true, labels | x), each [K, N]."""
     members, classes, counts, trusted = evidence
-    logits = (jnp.exp(parameters.log_weights)[:, None, None] * members).sum(0) + parameters.bias[:, None]
+    logits = jnp.tensordot(jnp.exp(parameters.log_weights), members, 1) + parameters.bias[:, None]
     log_probs = jax.nn.log_softmax(logits, 0)
     agrees = classes[:, None] == jnp.arange(len(logits))[:, None]
     own, other = jnp.exp(parameters.log_prior)
@@ -74,7 +75,7 @@ def _log_joint(parameters: _Parameters, evidence: _Evidence, posterior: Array) -
     return log_probs, log_probs + (counts[:, None] * jnp.log(chances)).sum(0)
 
 
-@jax.jit
+@jit_for_tables
 def _fit(start: _Parameters, evidence: _Evidence, sharpening: float) -> tuple[Any, ...]:
     optimizer = optax.adam(optax.cosine_decay_schedule(_RATE, _STEPS, 0.02), b2=0.95)
     spreads = _Parameters(*map(jnp.float32, (_WEIGHT_SPREAD, _BIAS_SPREAD, _PRIOR_SPREAD)))

@@ -64,8 +64,7 @@ class PmapStage:
     def batches(self, epoch: int) -> Iterator[Batch]:
         """An epoch's batches in `train`'s order, shaped [devices, rows a device, ...]."""
         trainer, problem = self._trainer, self._learner.problem
-        order = epoch_order(self._keys.order, epoch, trainer._training_rows, problem.batch_size)
-        for line in order[: self._learner.steps_per_epoch]:
+        for line in epoch_order(self._keys.order, epoch, trainer._training_rows, trainer._setup.options):
             labels, rows = batch_labels(problem.labels, line)
             batch = Batch(trainer._inputs[np.asarray(rows)], labels, rows)
             yield jax.tree.map(

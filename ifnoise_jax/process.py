@@ -8,8 +8,7 @@ import jax
 from .data.files import cache_folder
 from .errors import InputError
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-_LARGEST_KEPT_BLOCK = 2**25  # the most that glibc allows
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _HEARTBEAT_SECONDS = 30
 
 
@@ -21,8 +20,9 @@ def tune_process() -> None:
     if platform.libc_ver()[0] == "glibc":
         # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_BLOCK)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena keeps blocks over 64 MB
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:

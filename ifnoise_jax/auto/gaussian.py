@@ -8,10 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..compiling import jit_for_tables
+
 _EM_STEPS = 8
 
 
-@jax.jit
+@jit_for_tables
 def gaussian_weights(design: Array, trains: Array, likelihood: Array, shrinkage: Array) -> Array:
     """[D, N] with ones in row 0, each fit's rows [F, N], [K, N], [] -> [F, K, D] with the bias first."""
     values = design[1:]

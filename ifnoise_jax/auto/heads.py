@@ -8,6 +8,7 @@ import numpy as np
 import optax
 from jax import Array
 
+from ..compiling import jit_for_tables
 from ..padding import bucket, pad_to
 from .folds import NUM_FOLDS
 from .gaussian import gaussian_weights
@@ -35,14 +36,14 @@ def _row_losses(logits: Array, likelihood: Array) -> Array:
     return jnp.log(odds.sum(-2)) - jnp.log((odds * likelihood).sum(-2))
 
 
-@jax.jit
+@jit_for_tables
 def _minimize(
-    start: Array, design: Array, fold: Array, likelihood: Array, penalties: Array
+    start: Array, design: Array, fold: Array, likelihood: Array, penalties: Array, squares: Array
 ) -> tuple[Any, ...]:
-    """Shapes: [F, K, D], [D, N], [N] (-1 for padding), [K, N], [D]."""
+    """Shapes: [F, K, D], [D, N], [N] (-1 for padding), [K, N], [D], [D] (the design's sums of squares)."""
     own_fold = fold == jnp.arange(len(start))[:, None]
     trains, num_rows = (fold >= 0) & ~own_fold, jnp.sum(fold >= 0)
-    scale = jax.lax.rsqrt((_CURVATURE * jnp.sum(design**2, 1) + penalties) / num_rows)
+    scale = jax.lax.rsqrt((_CURVATURE * squares + penalties) / num_rows)
 
     def logits_of(weights: Array) -> Array:
         return (weights.reshape(-1, len(design)) @ design).reshape(*start.shape[:2], -1)
@@ -69,7 +70,7 @@ def _minimize(
     return point * scale, held_out, _row_losses(held_out, likelihood)
 
 
-@jax.jit
+@jit_for_tables
 def _tempered(weights: Array, design: Array, fold: Array, likelihood: Array) -> tuple[Array, Array, Array]:
     """The weights at the temperature that suits the held-out rows, with those rows' logits and loss."""
     logits = jnp.where((fold == jnp.arange(len(weights))[:, None])[:, None], weights @ design, 0).sum(0)
@@ -87,6 +88,7 @@ class Head:
         design = np.zeros((16 * (width // 16 + 1), bucket(self._num_rows, 256)), np.float32)
         design[0, : self._num_rows], design[1 : width + 1, : self._num_rows] = 1, view.values.T
         self._design, self._fold = jnp.asarray(design), pad_to(fold, design.shape[1], fill=-1)
+        self._squares = np.einsum("dn,dn->d", design, design)
         self.view = view._replace(values=view.values[:0].copy())
 
     def fit(self, likelihood: np.ndarray, penalty: float, start: Fit | None = None) -> Fit:
@@ -95,7 +97,7 @@ class Head:
         penalties = np.array([_BIAS_PENALTY] + [penalty] * (width - 1), np.float32)
         padded = pad_to(likelihood.T, size, -1, fill=1)
         weights, logits, losses = _minimize(
-            start.weights if start else blank, self._design, self._fold, padded, penalties
+            start.weights if start else blank, self._design, self._fold, padded, penalties, self._squares
         )
         total = float(np.asarray(losses)[: self._num_rows].sum(dtype=np.float64))
         return Fit(penalty, weights, np.asarray(logits).T[: self._num_rows], total)

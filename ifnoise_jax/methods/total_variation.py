@@ -36,23 +36,33 @@ class Posterior(NamedTuple):
     beta1: Array
     beta2: Array
 
-    def counting(self, key: Array, probs: Array, labels: Labels) -> "Posterior":
-        counts = sampled_confusion(key, probs, labels.classes, labels.shares)
-        return self._replace(concentration=dirichlet_update(self.concentration, counts, *self[1:]))
-
-    def capped(self, gamma: Array | float, evening: float) -> Array:
+    def capped(self, gamma: Array | float, evening: float | None) -> Array | float:
         """Gamma, at most `evening` over the gap between the commonest and the rarest class's shares.
 
         The regulariser pays about twice gamma times that gap, in nats, for moving an example between them.
         """
+        if evening is None:
+            return gamma
         return jnp.minimum(gamma, evening * _SETTLED_COUNTS / (jnp.ptp(self.concentration.sum(1)) + 1))
+
+    def observe(
+        self, keys: Array, logits: Array, labels: Labels, gamma: Array | float, evening: float | None
+    ) -> tuple[Array, "Posterior"]:
+        """The regulariser's reward for a batch, and this posterior with the batch counted. Takes two keys."""
+        probs = jax.nn.softmax(logits)
+        reward = self.capped(gamma, evening) * regularizer(keys[0], probs, labels)
+        # With beta2 inside the counts, XLA adds them in place and never builds their K x K matrix.
+        counts = sampled_confusion(keys[1], probs, labels.classes, self.beta2 * labels.shares)
+        return reward, self._replace(
+            concentration=dirichlet_update(self.concentration, counts, self.beta1, 1)
+        )
 
 
 def regularizer(key: Array, probs: Array, labels: Labels) -> Array:
     return pairwise_total_variation(key, probs, len(probs), labels.weight)
 
 
-def dirichlet_method(gamma: float, prior: float, memory: float, evening: float = math.inf) -> Method:
+def dirichlet_method(gamma: float, prior: float, memory: float, evening: float | None = None) -> Method:
     def init(key: Array, problem: Problem) -> MethodState:
         steps = memory * problem.steps
         betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
@@ -63,15 +73,14 @@ def dirichlet_method(gamma: float, prior: float, memory: float, evening: float =
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        draw_key, pairs_key, count_key = jax.random.split(key, 3)
-        posterior, probs = state.shared, jax.nn.softmax(outputs.logits)
+        keys, posterior = jax.random.split(key, 3), state.shared
         if len(posterior.concentration) <= MAX_CLASSES_TO_SAMPLE:
-            matrix, totals = dirichlet_sample(draw_key, posterior.concentration), 1.0
+            matrix, totals = dirichlet_sample(keys[0], posterior.concentration), 1.0
         else:
             matrix, totals = posterior.concentration, posterior.concentration.sum(1) + 1e-30
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
-        reward = posterior.capped(gamma, evening) * regularizer(pairs_key, probs, labels)
-        return fit - reward, state._replace(shared=posterior.counting(count_key, probs, labels))
+        reward, counted = posterior.observe(keys[1:], outputs.logits, labels, gamma, evening)
+        return fit - reward, state._replace(shared=counted)
 
     return Method(
         loss, init, transition=lambda state: class_level(dirichlet_mean(state.shared.concentration))

@@ -8,6 +8,7 @@ from jax import Array
 
 from ..calibration import calibrate
 from ..core import Transition, dirichlet_mean, forward_loss, fused_column, posterior_forward_loss
+from ..core.simplex import TINY
 from ..errors import InputError
 from ..protocol import (
     Labels,
@@ -26,7 +27,7 @@ from .corrections import ExampleLoss, corrected, first_stage, remainder
 from .information_fusion import Correlation
 from .plain import WarmUp
 from .sources import Source, known_source
-from .total_variation import Gamma, Memory, Posterior, Prior, dirichlet_method, regularizer
+from .total_variation import Gamma, Memory, Posterior, Prior, dirichlet_method
 
 _HELD_OUT_ROWS_A_CLASS = 20
 _HEAVY_NOISE = 0.4
@@ -51,7 +52,8 @@ def _refitted(snapshot: Snapshot) -> Array | None:
 
 def _blended(state: MethodState) -> Transition:
     posterior, fixed, heaviness = state.shared
-    return class_level(heaviness * dirichlet_mean(posterior.concentration) + (1 - heaviness) * fixed)
+    row_weights = heaviness / (posterior.concentration.sum(1, keepdims=True) + TINY)
+    return class_level(row_weights * posterior.concentration + (1 - heaviness) * fixed)
 
 
 def _fusion_method(tvd: Method, example_loss: ExampleLoss, gamma: float, evening: float) -> Method:
@@ -64,12 +66,10 @@ def _fusion_method(tvd: Method, example_loss: ExampleLoss, gamma: float, evening
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        pairs_key, count_key = jax.random.split(key)
-        (posterior, _, heaviness), probs = state.shared, jax.nn.softmax(outputs.logits)
+        (posterior, _, heaviness), keys = state.shared, jax.random.split(key)
         fit, _ = fusion.loss(key, state, outputs, labels, progress)
-        reward = posterior.capped(heaviness * gamma, evening) * regularizer(pairs_key, probs, labels)
-        counted = state.shared._replace(posterior=posterior.counting(count_key, probs, labels))
-        return fit - reward, state._replace(shared=counted)
+        reward, counted = posterior.observe(keys, outputs.logits, labels, heaviness * gamma, evening)
+        return fit - reward, state._replace(shared=state.shared._replace(posterior=counted))
 
     return fusion._replace(loss=loss)
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from ..core.keys import example_keys
-from .pooling import max_pool, pooled_convolution
+from .pooling import computed_once, max_pool, pooled_convolution
 
 FEW_CHANNELS = 4
 _ROWS_TO_MEASURE = 2000
@@ -44,9 +44,10 @@ class Network(nn.Module):
     ) -> Array:
         options = {"padding": size // 2, "use_bias": False, **options}
         initializer = nn.initializers.he_normal()
-        return nn.Conv(
+        layer = nn.Conv(
             width, (size, size), stride, dtype=self.dtype, kernel_init=initializer, name=name, **options
-        )(images)
+        )
+        return computed_once(layer(computed_once(images)))
 
     @nn.nowrap
     def pooled_conv(self, images: Array, width: int, name: str, whiten: bool = False) -> Array:

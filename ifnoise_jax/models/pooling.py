@@ -7,6 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 
+def computed_once(values: Array) -> Array:
+    """On a CPU, XLA would otherwise work `values` out again inside each reader, even a transposition."""
+    return jax.lax.optimization_barrier(values) if jax.default_backend() == "cpu" else values
+
+
 def _largest_and_place(corners: list[Array]) -> tuple[Array, Array]:
     first, second, third, _ = corners
     largest = functools.reduce(jnp.maximum, corners)
@@ -46,7 +51,9 @@ def _quarters_forward(values: Array) -> tuple[Array, Array]:
 
 
 def _quarters_backward(place: Array, gradient: Array) -> tuple[Array]:
-    return (jnp.concatenate([jnp.where(place == corner, gradient, 0) for corner in range(4)], -1),)
+    places = jnp.arange(4, dtype=jnp.int8)[:, None]
+    spread = jnp.where(computed_once(place)[:, None] == places, computed_once(gradient)[:, None], 0)
+    return (spread.reshape(len(gradient), -1),)
 
 
 @jax.custom_vjp

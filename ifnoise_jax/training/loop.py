@@ -14,10 +14,10 @@ import optax
 from jax import Array
 from tqdm import tqdm
 
+from ..compiling import compiler_options
 from ..errors import Terminated, TrainingError
 from ..protocol import Labels, MethodState, PyTree, Recipe, Snapshot, Stage
 from .checkpoint import Checkpoints
-from .compiling import compiler_options
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
 from .feed import Feed, select
 from .options import Options
@@ -190,8 +190,7 @@ class Loop:
         bar.set_description(self.recipe[self.record.stage].name)
         while not self.record.stage_done:
             epoch, done = divmod(int(state.step), learner.steps_per_epoch)
-            order = epoch_order(keys.order, epoch, self.training_rows, self.options.batch_size)
-            order = order[: learner.steps_per_epoch]
+            order = epoch_order(keys.order, epoch, self.training_rows, self.options)
             order_on_device = self.layout.replicate(order)
             for block in self.feed.blocks(order[done:]):
                 self._stop_if_asked(state, stop)

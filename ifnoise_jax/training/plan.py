@@ -25,13 +25,14 @@ def split_rows(key: Array, labels: Labels, validation_share: float) -> tuple[np.
     return np.setdiff1d(shuffled, held_out), np.sort(held_out)
 
 
-def epoch_order(key: Array, epoch: int, rows: np.ndarray, batch_size: int) -> np.ndarray:
+def epoch_order(key: Array, epoch: int, rows: np.ndarray, options: Options) -> np.ndarray:
     """[steps, B] row numbers. The last batch is filled with real rows written as ~row, which marks them
     as padding: they count for nothing in the loss, and batch statistics still see real data.
     """
     shuffled = host_generator(key, epoch).permutation(rows)
-    padding = ~np.resize(shuffled, -len(rows) % batch_size)
-    return np.concatenate([shuffled, padding]).astype(np.int32).reshape(-1, batch_size)
+    padding = ~np.resize(shuffled, -len(rows) % options.batch_size)
+    lines = np.concatenate([shuffled, padding]).astype(np.int32).reshape(-1, options.batch_size)
+    return lines[: options.epoch_steps]
 
 
 def split_epochs(recipe: Recipe, epochs: int) -> list[int]:
