@@ -42,7 +42,7 @@ def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
-    """For arrays shaped [classes, rows], whose softmax YNN's fused reductions take 100 times too long over."""
+    """For arrays shaped [classes, rows], over whose softmax YNN's reductions are 100 times too slow."""
     # The options are looked up at the first call, since importing must not start a backend.
     jitted = functools.cache(lambda: jax.jit(function, compiler_options=_where_known(_FOR_TABLES)))
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))

@@ -13,6 +13,7 @@ from ..protocol import Labels
 from ..validation import BLANK, MAX_VALUES, label_distributions
 from .folds import make_folds
 from .search import NOISE_EVIDENCE, SIGNAL_EVIDENCE, Outcome, Search, label_likelihood
+from .student import HIDDEN, LEAST_ROWS, SHARE, Student, teach
 
 MAX_ROWS_TIMES_CLASSES = 20_000_000
 ROWS_TO_JUDGE_A_CLASS = 4
@@ -52,7 +53,7 @@ def _vote_counts(votes: np.ndarray) -> Labels:
     )
 
 
-def _as_model(outcome: Outcome, input_shape: tuple[int, ...]) -> Model:
+def _as_model(outcome: Outcome, student: Student | None, input_shape: tuple[int, ...]) -> Model:
     """Each member is linear in its view, so the blend folds into one term a view."""
     bias = outcome.calibration.bias.astype(np.float64)
     terms: dict[str, Any] = {}
@@ -63,17 +64,22 @@ def _as_model(outcome: Outcome, input_shape: tuple[int, ...]) -> Model:
         bias += share * offset
         if head.view.landmarks is not None:
             params = {"landmarks": head.view.landmarks, "sharpness": head.view.sharpness}
+    if student:
+        terms = {name: (1 - SHARE) * weights for name, weights in terms.items()}
+        terms["network"], bias = SHARE * student.kernel, (1 - SHARE) * bias + SHARE * student.bias
+        params["hidden"] = {"kernel": student.hidden_kernel, "bias": student.hidden_bias}
     params |= {name: {"kernel": weights} for name, weights in terms.items()}
     params["linear"]["bias"] = bias
     variables = jax.tree.map(
         lambda leaf: np.array(leaf, np.float32), {"params": params, "scaling": outcome.scaling}
     )
     settings: dict[str, Any] = {"num_landmarks": len(params.get("landmarks", ()))}
+    settings["num_hidden"] = HIDDEN if student else 0
     architecture = {"name": BLEND, "settings": settings, "precision": "float32"}
     return Model(Blend(len(bias), **settings), variables, input_shape, len(bias), architecture)
 
 
-def _explain(outcome: Outcome, beliefs: Beliefs) -> tuple[str, dict[str, Any]]:
+def _explain(outcome: Outcome, beliefs: Beliefs, has_student: bool) -> tuple[str, dict[str, Any]]:
     weights = outcome.calibration.weights[: len(outcome.members)]
     members: list[dict[str, Any]] = [
         {
@@ -92,9 +98,10 @@ def _explain(outcome: Outcome, beliefs: Beliefs) -> tuple[str, dict[str, Any]]:
         reason = f"corrected for noise, which held-out labels favour by {outcome.noise:,.0f} nats"
     else:
         reason = "no correction, as it does not fit held-out labels clearly better"
-    details = {"scaling": outcome.scaling_name, "members": members}
+    details = {"scaling": outcome.scaling_name, "members": members, "network": has_student}
+    network = ", averaged with a network that it taught" * has_student
     evidence = {"signal_nats": round(outcome.signal, 1), "noise_nats": round(outcome.noise, 1)}
-    return f"{models} model on {outcome.scaling_name} features; {reason}", details | evidence
+    return f"{models} model on {outcome.scaling_name} features{network}; {reason}", details | evidence
 
 
 def fit_auto(
@@ -132,4 +139,11 @@ def fit_auto(
     beliefs = Beliefs(
         matrix, concentration, posterior[place], trusted, small, outcome.signal >= SIGNAL_EVIDENCE, has_noise
     )
-    return AutoFit(_as_model(outcome, inputs.shape[1:]), beliefs, *_explain(outcome, beliefs))
+    student = None
+    if beliefs.has_signal and given_logits is None and len(rows) >= LEAST_ROWS:
+        announce("teaching a network")
+        scaled = (features[rows] - outcome.scaling["mean"]) / outcome.scaling["deviation"]
+        likelihood = label_likelihood(matrix, counts, trusted[rows])
+        student = teach(seed, scaled, fold == 0, calibration.probs, posterior.astype(np.float32), likelihood)
+    model = _as_model(outcome, student, inputs.shape[1:])
+    return AutoFit(model, beliefs, *_explain(outcome, beliefs, student is not None))

@@ -17,7 +17,8 @@ _COUNTING_ROUNDS, _SETTLED = 8, 0.01
 _MAX_LANDMARKS, _MIN_LANDMARKS, _KERNEL_BUDGET, _SMALL = 1024, 128, 6e8, 2e5
 _MEMBER_SLOTS = 6
 _ROWS_FOR_GAUSSIAN = 20_000
-_SHARPENING = 0.04
+# A row's entropy penalty. Few rows need more of it, to outweigh the priors that favour T = I.
+_SHARPENING, _MOST_SHARPENING, _SHARPENING_IN_ALL = 0.04, 0.15, 36.0
 _SHARPNESS_CREDIT = 5.0  # nats for each nat of mean entropy that the correction removes
 
 Member = tuple[Head, Fit]
@@ -139,4 +140,5 @@ class Search:
 
     def _calibrate(self, members: list[Member], noisy: bool) -> Calibration:
         logits = [fit.held_out_logits for _, fit in members] + self.given
-        return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS, _SHARPENING)
+        sharpening = max(_SHARPENING, min(_SHARPENING_IN_ALL / len(self.fold), _MOST_SHARPENING))
+        return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS, sharpening)

@@ -1,4 +1,4 @@
-"""The model that `auto` fits: a linear term, plus a term in the similarities to some training rows."""
+"""The model that `auto` fits: a linear term, a term in the similarities to some rows, and a hidden layer."""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -11,11 +11,15 @@ BLEND = "blend"
 
 class Blend(Network):
     num_landmarks: int = 0
+    num_hidden: int = 0
 
     @nn.compact
     def __call__(self, inputs: Array) -> Array:
         values = self.scale(flatten(inputs))
         logits = nn.Dense(self.num_classes, precision="highest", name="linear")(values)
+        if self.num_hidden:
+            hidden = nn.relu(nn.Dense(self.num_hidden, name="hidden")(values))
+            logits += nn.Dense(self.num_classes, False, name="network")(hidden)
         if not self.num_landmarks:
             return logits
         landmarks = self.param("landmarks", nn.initializers.zeros, (self.num_landmarks, values.shape[1]))

@@ -98,14 +98,15 @@ def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
         shaped(rows, dtype=bool),
     )
     programs = [
-        heads._minimize.lower(
+        jax.jit(heads._minimize.__wrapped__).lower(
             shaped(6, classes, 64),
             shaped(64, rows),
             shaped(rows, dtype=np.int32),
             shaped(classes, rows),
             shaped(64),
+            shaped(64),
         ),
-        calibration._fit.lower(
+        jax.jit(calibration._fit.__wrapped__).lower(
             calibration._Parameters(shaped(5), shaped(classes), shaped(2)),
             calibration._Evidence(*evidence),
             0.04,
