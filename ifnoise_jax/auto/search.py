@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import entr
 
 from ..calibration import Calibration, calibrate
+from ..core.simplex import TINY
 from ..protocol import Labels
 from .heads import Fit, Head
 from .views import kernel_view, linear_view, scalings
@@ -16,12 +17,21 @@ SIGNAL_EVIDENCE, NOISE_EVIDENCE = 3.0, 2.5
 _COUNTING_ROUNDS, _SETTLED = 8, 0.01
 _MAX_LANDMARKS, _MIN_LANDMARKS, _KERNEL_BUDGET, _SMALL = 1024, 128, 6e8, 2e5
 _MEMBER_SLOTS = 6
-_ROWS_FOR_GAUSSIAN = 20_000
+_ROWS_FOR_GAUSSIAN, _ROWS_FOR_CLUSTERS, _CLUSTER_ROUNDS = 20_000, 5000, 3
 # A row's entropy penalty. Few rows need more of it, to outweigh the priors that favour T = I.
 _SHARPENING, _MOST_SHARPENING, _SHARPENING_IN_ALL = 0.04, 0.15, 36.0
+_NEAR_TIE = 0.015  # nats a row
 _SHARPNESS_CREDIT = 5.0  # nats for each nat of mean entropy that the correction removes
 
 Member = tuple[Head, Fit]
+
+
+class Correction(NamedTuple):
+    """The fits under one frozen T."""
+
+    heads: list[Member]
+    gaussian: list[Member]  # empty where it would cost too much
+    blend: Calibration
 
 
 class Outcome(NamedTuple):
@@ -79,11 +89,7 @@ class Search:
         if signal < SIGNAL_EVIDENCE:
             return Outcome(name, scaling, plain, believing, signal, 0.0)
         self.announce("counting the noise")
-        sharp, linear = self._sharp_matrix(plain, believing), plain[0][0]
-        corrected = self._tune(plain, sharp)
-        likelihood = label_likelihood(sharp, self.votes, self.trusted)
-        gaussian = [(linear, linear.fit_gaussian(likelihood))] if len(features) <= _ROWS_FOR_GAUSSIAN else []
-        doubting = self._calibrate(corrected + gaussian, noisy=True)
+        corrected, gaussian, doubting = self._best_correction(plain, believing)
         self.announce("weighing the correction")
         corrected += self._tune(corrected, doubting.matrix) + gaussian
         doubting = self._calibrate(corrected, noisy=True)
@@ -122,20 +128,58 @@ class Search:
         # The blend has fitted a weight for each member to these same rows.
         return float(np.log(by_model / by_shares).sum()) - len(calibration.weights) / 2
 
-    def _sharp_matrix(self, plain: list[Member], believing: Calibration) -> np.ndarray:
-        """Counts hard predictions, refits under that T, and repeats. Likelihood would settle for T = I."""
+    def _best_correction(self, plain: list[Member], believing: Calibration) -> Correction:
+        """Counts from the plain fits and, on few rows, from clusters, which win a near-tie."""
+        usual = self._corrected(plain, self._sharp_matrix(plain, believing.probs.argmax(1), np.zeros(1)))
+        if len(self.fold) > _ROWS_FOR_CLUSTERS:
+            return usual
+        clusters = self._cluster_logits(plain[0][0])
+        clustered = self._corrected(plain, self._sharp_matrix(plain, clusters.argmax(1), clusters))
+        lead = self._hard_likelihood(usual.blend) - self._hard_likelihood(clustered.blend)
+        return usual if lead > _NEAR_TIE * len(self.fold) else clustered
+
+    def _counted(self, predicted: np.ndarray) -> np.ndarray:
+        return counted_matrix(predicted, self.votes, self.trusted, self.num_classes)
+
+    def _likelihood(self, matrix: np.ndarray) -> np.ndarray:
+        return label_likelihood(matrix, self.votes, self.trusted)
+
+    def _hard_likelihood(self, blend: Calibration) -> float:
+        """The labels' log-likelihood, were the blend's predictions the true classes."""
+        predicted = blend.probs.argmax(1)
+        chances = self._counted(predicted)[predicted[:, None], np.asarray(self.votes.classes)]
+        return float(np.sum(np.asarray(self.votes.shares) * np.log(chances + TINY)))
+
+    def _cluster_logits(self, linear: Head) -> np.ndarray:
+        """Clusters keep apart two classes that are often given each other's labels; a softmax merges them."""
+        matrix = (np.eye(self.num_classes) + 1 / self.num_classes) / 2
+        for _ in range(_CLUSTER_ROUNDS):
+            logits = linear.fit_gaussian(self._likelihood(matrix)).held_out_logits
+            matrix = self._counted(logits.argmax(1))
+        return logits
+
+    def _sharp_matrix(self, plain: list[Member], predicted: np.ndarray, added: np.ndarray) -> np.ndarray:
+        """Counts hard predictions, refits under that T, and repeats. Likelihood would settle for T = I.
+
+        The `added` logits join each round's.
+        """
         head, fit = min(plain, key=lambda member: member[1].loss)
-        matrix = counted_matrix(believing.probs.argmax(1), self.votes, self.trusted, self.num_classes)
+        matrix = self._counted(predicted)
         for _ in range(_COUNTING_ROUNDS):
-            fit = head.fit(label_likelihood(matrix, self.votes, self.trusted), fit.penalty, fit)
-            before = matrix
-            matrix = counted_matrix(fit.held_out_logits.argmax(1), self.votes, self.trusted, self.num_classes)
+            fit, before = head.fit(self._likelihood(matrix), fit.penalty, fit), matrix
+            matrix = self._counted((fit.held_out_logits + added).argmax(1))
             if np.abs(matrix - before).sum() / (2 * self.num_classes) < _SETTLED:
                 break
         return matrix
 
+    def _corrected(self, plain: list[Member], matrix: np.ndarray) -> Correction:
+        tuned, linear = self._tune(plain, matrix), plain[0][0]
+        affordable = len(self.fold) <= _ROWS_FOR_GAUSSIAN
+        gaussian = [(linear, linear.fit_gaussian(self._likelihood(matrix)))] if affordable else []
+        return Correction(tuned, gaussian, self._calibrate(tuned + gaussian, noisy=True))
+
     def _tune(self, members: list[Member], matrix: np.ndarray) -> list[Member]:
-        likelihood = label_likelihood(matrix, self.votes, self.trusted)
+        likelihood = self._likelihood(matrix)
         return [(head, head.tune(likelihood, fit)) for head, fit in members]
 
     def _calibrate(self, members: list[Member], noisy: bool) -> Calibration:

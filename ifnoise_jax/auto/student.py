@@ -1,6 +1,7 @@
-"""A network that learns the rows' posteriors, for tables with more rows than the kernel model can use."""
+"""A network that learns the rows' posteriors, which are far cleaner than their labels."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -11,10 +12,10 @@ from jax import Array
 
 from ..core.simplex import safe_log
 
-LEAST_ROWS = 5000
+LEAST_ROWS = 500
 SHARE = 2 / 3  # of the blended logits
 HIDDEN = 512
-_EPOCHS, _BATCH, _RATE, _DECAY = 8, 256, 2e-3, 0.1
+_EPOCHS, _LEAST_STEPS, _BATCH, _RATE, _DECAY = 8, 250, 256, 2e-3, 0.1
 _JITTER, _JITTER_DRAWS, _ROWS_TO_MEASURE = 0.8, 2048, 300
 
 
@@ -78,12 +79,15 @@ def teach(
 
     `probs` are the teacher's out-of-fold predictions, and `likelihood` is P(the row's labels | true class).
     """
-    generator, shape = np.random.default_rng(seed), (_EPOCHS * len(scaled) // _BATCH, _BATCH)
+    generator, shape = (
+        np.random.default_rng(seed),
+        (max(_EPOCHS * len(scaled) // _BATCH, _LEAST_STEPS), _BATCH),
+    )
     train = functools.partial(_train, jax.random.key(seed), jnp.asarray(scaled), posterior)
     jitter = jitter_for(scaled)
 
     def trained_on(rows: np.ndarray) -> Student:
-        passes = np.concatenate([generator.permutation(rows) for _ in range(2 * _EPOCHS)])
+        passes = [generator.permutation(rows) for _ in range(1 + math.prod(shape) // len(rows))]
         return train(np.resize(passes, shape), jitter)
 
     teacher, trial = safe_log(jnp.asarray(probs[held_out])), trained_on(np.flatnonzero(~held_out))

@@ -29,6 +29,7 @@ def test_a_student_that_cannot_match_its_teacher_is_dropped():
 def test_the_network_joins_the_model_and_is_stored_with_it(monkeypatch, tmp_path):
     features, truth = blobs(900)
     votes = flipped(truth)[:, None]
+    monkeypatch.setattr(fitting, "LEAST_ROWS", 901)
     alone = fitting.fit_auto(0, features, votes, 3)
     students = []
     monkeypatch.setattr(fitting, "LEAST_ROWS", 900)
