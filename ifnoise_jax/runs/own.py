@@ -95,9 +95,14 @@ def _write_outputs(
 
 
 def _audit(
-    request: Request, data: OwnData, test: TestSet | None, folder: RunFolder, flags: dict[str, Any]
+    request: Request,
+    data: OwnData,
+    test: TestSet | None,
+    folder: RunFolder,
+    flags: dict[str, Any],
+    began: float,
 ) -> dict[str, Any]:
-    began, names, usable = time.perf_counter(), data.classes.names, data.readable
+    names, usable = data.classes.names, data.readable
     is_auto = request.method == "auto"
     require_affordable(len(usable), data.inputs[0].size if is_auto else 1, len(names))
     config = {
@@ -156,18 +161,19 @@ def run_own(request: Request, reading: Reading, folder: RunFolder) -> dict[str, 
         raise InputError(
             f"{folder.path / checked_sheet_name(path)} exists; choose another --out, or add --overwrite"
         )
+    began = time.perf_counter()  # encoding images can be most of a run
     data = read_own(path, reading)
     print(
         f"Read {len(data.ids):,} rows in {len(data.classes.names)} classes:", *column_lines(data), sep="\n  "
     )
     sys.stdout.flush()
     flags = {name: str(value) if isinstance(value, Path) else value for name, value in vars(reading).items()}
-    return _audit(request, data, read_test(path, reading, data), folder, flags)
+    return _audit(request, data, read_test(path, reading, data), folder, flags, began)
 
 
 def run_named_auto(request: Request, folder: RunFolder) -> dict[str, Any]:
     """A named set's raw values, treated as a user's own arrays."""
-    trial = prepare_trial(request, load_requested(request))
+    began, trial = time.perf_counter(), prepare_trial(request, load_requested(request))
     dataset, count = trial.dataset, len(trial.noisy.labels)
     require_affordable(count, int(np.prod(dataset.train_inputs.shape[1:])), dataset.num_classes)
     data = OwnData(
@@ -181,5 +187,5 @@ def run_named_auto(request: Request, folder: RunFolder) -> dict[str, Any]:
         {"images": "raw pixel values"},
     )
     return _audit(
-        request, data, (dataset.test_inputs[:], dataset.test_labels), folder, {"noise": request.noise}
+        request, data, (dataset.test_inputs[:], dataset.test_labels), folder, {"noise": request.noise}, began
     )
