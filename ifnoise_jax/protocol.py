@@ -135,6 +135,7 @@ class Stage(NamedTuple):
             once on the host, and must keep the state's tree structure.
         restart: begin from a freshly initialised network.
         choose: the epoch to keep: the best on held-out given labels by accuracy or by loss, or the last.
+            `hard_loss` is the loss of the predicted class alone, through T, and so ignores confidence.
         optimizer: replaces the run's optimiser for the network.
         rate_scale: multiplies the network's updates.
         joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
@@ -146,7 +147,7 @@ class Stage(NamedTuple):
     share: float = 1.0
     start: Callable[[Array, MethodState, Snapshot], MethodState] | None = None
     restart: bool = False
-    choose: Literal["accuracy", "loss", "last"] = "accuracy"
+    choose: Literal["accuracy", "loss", "hard_loss", "last"] = "accuracy"
     optimizer: optax.GradientTransformation | None = None
     rate_scale: float = 1.0
     joins_schedule: bool = False

@@ -1,5 +1,7 @@
 """TV-IF, this library's own method: TVD learns T, then Information Fusion trains with it."""
 
+import functools
+from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple
 
 import jax
@@ -23,14 +25,17 @@ from ..protocol import (
     class_level,
 )
 from ..settings import About
-from .corrections import ExampleLoss, corrected, first_stage, remainder
+from .corrections import corrected, first_stage, remainder
 from .information_fusion import Correlation
 from .plain import WarmUp
 from .sources import Source, known_source
+from .tilt import MAX_CLASSES, level_slopes, slope_optimizer, tilted
 from .total_variation import Gamma, Memory, Posterior, Prior, dirichlet_method
 
 _HELD_OUT_ROWS_A_CLASS = 20
 _HEAVY_NOISE = 0.4
+_LATER_GAMMA = 0.6  # as a share of the first stage's, beside a tilted T
+_FORWARD_SHARE, _TILTED_FORWARD_SHARE = 0.2, 0.8
 
 
 class Estimates(NamedTuple):
@@ -56,22 +61,48 @@ def _blended(state: MethodState) -> Transition:
     return class_level(row_weights * posterior.concentration + (1 - heaviness) * fixed)
 
 
-def _fusion_method(tvd: Method, example_loss: ExampleLoss, gamma: float, evening: float) -> Method:
-    def init(key: Array, problem: Problem) -> MethodState:
-        posterior = tvd.init(key, problem).shared
-        return MethodState(shared=Estimates(posterior, jnp.eye(problem.num_classes), jnp.float32(0)))
+def _mixed_loss(
+    correlation: float, forward_share: float, logits: Array, label: Array, column: Array, pushed: Array
+) -> Array:
+    # The PTM repeats the network's own belief, so alone it lets the network keep its mistakes.
+    fused = posterior_forward_loss(logits, fused_column(logits, label, column, pushed, correlation))
+    return (1 - forward_share) * fused + forward_share * forward_loss(logits, column)
 
-    fusion = corrected(Source(init, None), example_loss, _blended)
+
+def _fusion_method(
+    tvd: Method, gamma: float, evening: float, correlation: float, forward_share: float | None, tilt: bool
+) -> Method:
+    def init(key: Array, problem: Problem) -> MethodState:
+        estimates = Estimates(tvd.init(key, problem).shared, jnp.eye(problem.num_classes), jnp.float32(0))
+        tilts = tilt and 2 < problem.num_classes <= MAX_CLASSES
+        return MethodState(level_slopes(problem.num_classes) if tilts else (), estimates)
+
+    def example_loss(default_share: float) -> Callable[..., Array]:
+        share = default_share if forward_share is None else forward_share
+        return functools.partial(_mixed_loss, correlation, share)
+
+    level = corrected(Source(init, None), example_loss(_FORWARD_SHARE), _blended)
+
+    def tilted_loss(logits: Array, label: Array, matrix: Array) -> Array:
+        """The classes learn through a constant T(x), and T(x) by the likelihood under constant classes."""
+        held_logits, held = jax.lax.stop_gradient((logits, matrix))
+        pushed = jax.nn.softmax(held_logits) @ held
+        fit = example_loss(_TILTED_FORWARD_SHARE)(logits, label, held[:, label], pushed)
+        return fit + forward_loss(held_logits, matrix[:, label])
 
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         (posterior, _, heaviness), keys = state.shared, jax.random.split(key)
-        fit, _ = fusion.loss(key, state, outputs, labels, progress)
-        reward, counted = posterior.observe(keys, outputs.logits, labels, heaviness * gamma, evening)
+        if isinstance(state.learned, tuple):
+            fit, strength = level.loss(key, state, outputs, labels, progress)[0], gamma
+        else:
+            matrices = tilted(_blended(state).matrix(), state.learned, outputs.features)
+            fit, strength = labels.mean(tilted_loss, outputs.logits, matrices), _LATER_GAMMA * gamma
+        reward, counted = posterior.observe(keys, outputs.logits, labels, heaviness * strength, evening)
         return fit - reward, state._replace(shared=state.shared._replace(posterior=counted))
 
-    return fusion._replace(loss=loss)
+    return level._replace(loss=loss, optimizer=slope_optimizer)
 
 
 def tv_if(
@@ -81,7 +112,10 @@ def tv_if(
     memory: Memory = 0.2,
     evening: Annotated[float, About("caps the regulariser's pull towards even classes", 0)] = 0.05,
     correlation: Correlation = 0.0,
-    forward_share: Annotated[float, About("the second stage's weight on the Forward loss", 0, 1)] = 0.2,
+    forward_share: Annotated[
+        float | None, About("the second stage's weight on the Forward loss: 0.8 with a tilt, else 0.2", 0, 1)
+    ] = None,
+    tilt: Annotated[bool, About("let the features say where wrong labels go, with 3 to 32 classes")] = True,
     track: Annotated[bool, About("under heavy noise, keep TVD running through the second stage")] = True,
     refit: Annotated[bool, About("refit T on the held-out rows, after each stage")] = True,
     transition: Annotated[Any, About("a known T (an array, or a CSV file) in place of TVD's")] = None,
@@ -92,14 +126,11 @@ def tv_if(
             f"tv-if learns its own T, so transition can only be a known matrix; if-f takes {transition}"
         )
 
-    def example_loss(logits: Array, label: Array, column: Array, pushed: Array) -> Array:
-        # The PTM repeats the network's own belief, so alone it lets a hard class dwindle.
-        fused = posterior_forward_loss(logits, fused_column(logits, label, column, pushed, correlation))
-        return (1 - forward_share) * fused + forward_share * forward_loss(logits, column)
-
     if transition is not None:
         source = known_source(transition)
-        second = Stage("fusion", corrected(source, example_loss), remainder(warm_up), joins_schedule=True)
+        share = _FORWARD_SHARE if forward_share is None else forward_share
+        fusion = corrected(source, functools.partial(_mixed_loss, correlation, share))
+        second = Stage("fusion", fusion, remainder(warm_up), joins_schedule=True)
         return first_stage(source, warm_up), second
 
     def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
@@ -107,11 +138,9 @@ def tv_if(
         fixed = dirichlet_mean(posterior.concentration) if refitted is None else refitted
         # Under light noise TVD's counts are mostly the network's own mistakes, so they get little weight.
         heaviness = track * jnp.minimum((1 - jnp.diag(fixed).mean()) / _HEAVY_NOISE, 1) ** 2
-        return MethodState(shared=Estimates(posterior, fixed, heaviness))
+        return blank._replace(shared=Estimates(posterior, fixed, heaviness))
 
     tvd = dirichlet_method(gamma, prior, memory, evening)
-    fusion, report = _fusion_method(tvd, example_loss, gamma, evening), _refitted if refit else None
-    return (
-        Stage("tvd", tvd, warm_up, choose="last"),
-        Stage("fusion", fusion, remainder(warm_up), start, joins_schedule=True, report=report),
-    )
+    fusion = _fusion_method(tvd, gamma, evening, correlation, forward_share, tilt)
+    second = Stage("fusion", fusion, remainder(warm_up), start, choose="hard_loss", joins_schedule=True)
+    return Stage("tvd", tvd, warm_up, choose="last"), second._replace(report=_refitted if refit else None)

@@ -36,8 +36,8 @@ def _mlp(
 def _cnn(
     width: Annotated[int, About("the first convolution's channels", 1)] = 32, dropout: Dropout = 0.3
 ) -> Builder:
-    """Six convolutions and a hidden layer, with batch normalisation."""
-    layout = ((1, True), (1, True), (2, False), (2, True), (4, False), (4, False))
+    """Five convolutions and a hidden layer, with batch normalisation."""
+    layout = ((1, True), (1, False), (2, True), (2, False), (4, True))
     convolutions = tuple((factor * width, pooled) for factor, pooled in layout)
     return partial(SmallCNN, convolutions=convolutions, dropout_rate=dropout)
 
@@ -67,7 +67,7 @@ class Architecture(NamedTuple):
     weights: str | None = None  # the hub repository of its ImageNet weights
 
 
-_CNN_OPTIONS = {"optimizer": "muon", "learning_rate": 0.04, "weight_decay": 5e-4, "epochs": 9}
+_CNN_OPTIONS = {"optimizer": "muon", "learning_rate": 0.03, "weight_decay": 5e-4, "epochs": 10}
 
 MODELS = {
     "linear": Architecture(_linear, needs_images=False),

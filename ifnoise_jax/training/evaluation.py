@@ -19,6 +19,7 @@ from .network import apply_network
 from .sharding import Layout
 
 _ROWS_PER_CLASS_TO_COUNT = 20
+_SURPRISES = 0.01  # or one label that T rules out would outweigh many right ones
 
 
 class Evaluator:
@@ -78,11 +79,19 @@ def state_of_rows(state: MethodState, rows: np.ndarray) -> MethodState:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -> tuple[Array, Array]:
-    probs = jax.nn.softmax(logits)
-    expected = push_rows(transition(state), probs) if transition else probs
-    accuracy = labels.mean(lambda row, label: row.argmax() == label, expected)
-    return accuracy, labels.mean(lambda row, label: -safe_log(row[label]), expected)
+def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -> dict[str, Array]:
+    def expected(probs: Array) -> Array:
+        return push_rows(transition(state), probs) if transition else probs
+
+    def loss(probs: Array) -> Array:
+        return labels.mean(lambda row, label: -safe_log(row[label]), probs)
+
+    soft, hard = expected(jax.nn.softmax(logits)), expected(jax.nn.one_hot(logits.argmax(1), logits.shape[1]))
+    return {
+        "accuracy": labels.mean(lambda row, label: row.argmax() == label, soft),
+        "loss": loss(soft),
+        "hard_loss": loss((1 - _SURPRISES) * hard + _SURPRISES / logits.shape[1]),
+    }
 
 
 def validation_scores(snapshot: Snapshot) -> dict[str, float]:
@@ -94,8 +103,8 @@ def validation_scores(snapshot: Snapshot) -> dict[str, float]:
     if len(rows) == 0:
         return {}
     state, labels = state_of_rows(snapshot.state, rows), snapshot.labels.take(rows)
-    accuracy, loss = _score(snapshot.method.transition, state, snapshot.logits(rows), labels)
-    return {"validation_accuracy": float(accuracy), "validation_loss": float(loss)}
+    scores = _score(snapshot.method.transition, state, snapshot.logits(rows), labels)
+    return {f"validation_{name}": float(scores[name]) for name in ("accuracy", "loss", "hard_loss")}
 
 
 def class_level_matrix(snapshot: Snapshot, num_classes: int) -> tuple[Array, str]:

@@ -229,7 +229,7 @@ class Loop:
         if score is None:
             record.best_epoch = number
         else:
-            score = -score if stage.choose == "loss" else score
+            score = score if stage.choose == "accuracy" else -score
             if record.best_score is None or score >= record.best_score:
                 record.best_score, record.best_epoch = score, number
                 self.best = to_host(state.variables), snapshot.state
