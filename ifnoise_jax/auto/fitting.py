@@ -13,7 +13,7 @@ from ..protocol import Labels
 from ..validation import BLANK, MAX_VALUES, label_distributions
 from .folds import make_folds
 from .search import NOISE_EVIDENCE, SIGNAL_EVIDENCE, Outcome, Search, label_likelihood
-from .student import HIDDEN, LEAST_ROWS, SHARE, Student, teach
+from .student import HIDDEN, SHARE, Student, suits, teach
 
 MAX_ROWS_TIMES_CLASSES = 20_000_000
 ROWS_TO_JUDGE_A_CLASS = 4
@@ -139,8 +139,8 @@ def fit_auto(
     beliefs = Beliefs(
         matrix, concentration, posterior[place], trusted, small, outcome.signal >= SIGNAL_EVIDENCE, has_noise
     )
-    student = None
-    if beliefs.has_signal and given_logits is None and len(rows) >= LEAST_ROWS:
+    student, true_sizes = None, posterior.sum(0)[sizes > 0]
+    if beliefs.has_signal and given_logits is None and suits(true_sizes):
         announce("teaching a network")
         scaled = (features[rows] - outcome.scaling["mean"]) / outcome.scaling["deviation"]
         likelihood = label_likelihood(matrix, counts, trusted[rows])

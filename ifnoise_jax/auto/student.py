@@ -12,7 +12,7 @@ from jax import Array
 
 from ..core.simplex import safe_log
 
-LEAST_ROWS = 500
+_LEAST_ROWS, _WORST_IMBALANCE = 500, 4
 SHARE = 2 / 3  # of the blended logits
 HIDDEN = 512
 _EPOCHS, _LEAST_STEPS, _BATCH, _RATE, _DECAY = 8, 250, 256, 2e-3, 0.1
@@ -29,6 +29,12 @@ class Student(NamedTuple):
         return (
             jax.nn.relu(jnp.matmul(scaled, self.hidden_kernel) + self.hidden_bias) @ self.kernel + self.bias
         )
+
+
+def suits(class_sizes: np.ndarray) -> bool:
+    """Jitter blurs the classes, which hands a rare one's border to its commoner neighbour."""
+    is_even = class_sizes.max() <= _WORST_IMBALANCE * class_sizes.min()
+    return bool(is_even and round(class_sizes.sum()) >= _LEAST_ROWS)
 
 
 def jitter_for(scaled: np.ndarray) -> float:

@@ -11,6 +11,13 @@ def test_the_jitter_follows_the_gap_between_neighbours():
     assert student.jitter_for(grid) == pytest.approx(0.8 * 3 / 2)
 
 
+@pytest.mark.parametrize(
+    ("sizes", "expected"), [([250, 250], True), ([400, 100], True), ([249, 250], False), ([2000, 100], False)]
+)
+def test_a_student_needs_enough_rows_in_even_classes(sizes, expected):
+    assert student.suits(np.array(sizes)) is expected
+
+
 def test_a_student_that_cannot_match_its_teacher_is_dropped():
     features = np.random.default_rng(0).standard_normal((1024, 4), np.float32)
     held_out = np.arange(1024) % 5 == 0
@@ -29,10 +36,10 @@ def test_a_student_that_cannot_match_its_teacher_is_dropped():
 def test_the_network_joins_the_model_and_is_stored_with_it(monkeypatch, tmp_path):
     features, truth = blobs(900)
     votes = flipped(truth)[:, None]
-    monkeypatch.setattr(fitting, "LEAST_ROWS", 901)
+    monkeypatch.setattr(student, "_LEAST_ROWS", 901)
     alone = fitting.fit_auto(0, features, votes, 3)
     students = []
-    monkeypatch.setattr(fitting, "LEAST_ROWS", 900)
+    monkeypatch.setattr(student, "_LEAST_ROWS", 900)
     monkeypatch.setattr(
         fitting, "teach", lambda *given: students.append(student.teach(*given)) or students[0]
     )
