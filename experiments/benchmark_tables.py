@@ -107,7 +107,7 @@ def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
             usage(speed["streaming"][str(count)]),
         ]
     commands = {
-        "fashion-mnist": "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f`",
+        "fashion-mnist": "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f --model mlp`",
         "auto-digits": "`ifnoise train digits --noise pair:0.4 --method auto`",
         "auto-large": "`auto` on 50,000 rows of 384 features in 10 classes",
     }

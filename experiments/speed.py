@@ -109,7 +109,9 @@ PARTS: dict[str, Callable[[Path], dict[str, Any]]] = {
     "classes": lambda _: _classes(),
     "streaming": lambda _: _streaming(),
     "help": lambda _: measure(*IFNOISE, "--help"),
-    "fashion-mnist": lambda _: _train("fashion-mnist", "--noise", "idn:0.4", "--method", "if-f"),
+    "fashion-mnist": lambda _: _train(
+        "fashion-mnist", "--noise", "idn:0.4", "--method", "if-f", "--model", "mlp"
+    ),
     "auto-digits": lambda _: _train("digits", "--noise", "pair:0.4", "--method", "auto"),
     "auto-large": _large_table,
 }

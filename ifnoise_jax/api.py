@@ -50,7 +50,7 @@ def train(
     inputs: Any,
     labels: Any,
     method: str | Method | Sequence[Stage] = "tv-if",
-    model: str | nn.Module = "mlp",
+    model: str | nn.Module | None = None,
     *,
     num_classes: int | None = None,
     checkpoint_dir: str | Path | None = None,
@@ -66,7 +66,8 @@ def train(
         inputs: [N, ...]; images are [N, height, width, channels]. A memory map is streamed.
         labels: class indices [N], or [N, annotators] with -1 where an annotator gave none.
         method: a name from `ifnoise methods`, or a `Method` or stages of your own.
-        model: a name, or a Flax module that returns logits.
+        model: a name, or a Flax module that returns logits. By default `cnn` for images of at
+            least 16 x 16, and otherwise `mlp`.
         checkpoint_dir: saves each epoch there, and continues from a checkpoint that it finds.
         monitor: snapshot -> figures to add to an epoch's history. It changes nothing else.
         devices: those to spread the batch over; by default all.

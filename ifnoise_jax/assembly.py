@@ -13,7 +13,7 @@ from jax import Array
 from .compiling import jit_for_one_call
 from .errors import InputError, require_known
 from .methods import METHODS
-from .models import MODELS, build_module
+from .models import MODELS, build_module, default_model
 from .models.layers import Network
 from .models.pretrained import hub_tensors, with_resnet_weights
 from .protocol import Method, PyTree, Recipe, Stage
@@ -57,6 +57,8 @@ def check_settings(method: Any, model: Any, given: Mapping[str, Any]) -> None:
     if isinstance(model, str):
         require_known("model", model, MODELS)
         owners.append(MODELS[model].build)
+    elif model is None:  # the data will choose between two networks that have the same settings
+        owners.append(MODELS["cnn"].build)
     declared = {
         name: setting for owner in (*owners, Options) for name, setting in declared_settings(owner).items()
     }
@@ -80,7 +82,7 @@ def resolve_setup(
     method: Any, model: Any, given: Mapping[str, Any], shape: tuple[int, ...], num_classes: int
 ) -> Setup:
     """`shape` is that of all the inputs. `given["optimizer"]` may be an optax optimiser."""
-    given = dict(given)
+    given, model = dict(given), default_model(tuple(shape[1:])) if model is None else model
     own_optimizer = (
         given.pop("optimizer") if isinstance(given.get("optimizer"), optax.GradientTransformation) else None
     )

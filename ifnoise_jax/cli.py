@@ -41,7 +41,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
         "or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
     )
     add("--method", help="default: auto for your own data, tv-if for a named set")
-    add("--model", help="linear, mlp (default), cnn, resnet18 and more")
+    add("--model", help="linear, mlp, cnn, resnet18 and more (default: cnn from 16 x 16 pixels, else mlp)")
     add("--seed", type=int, default=0)
     add("--epochs", dest=f"{_SETTING}epochs", metavar="N", help="the total over all stages")
     add("--out", type=Path, metavar="FOLDER", help="the run folder; default: a new one under runs/")

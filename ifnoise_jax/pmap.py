@@ -84,7 +84,7 @@ class PmapTrainer:
         inputs: Any,
         labels: Any,
         method: str | Method | Sequence[Stage] = "tv-if",
-        model: str | nn.Module = "mlp",
+        model: str | nn.Module | None = None,
         *,
         num_classes: int | None = None,
         devices: Sequence[Any] | None = None,

@@ -9,6 +9,7 @@ import pytest
 
 import ifnoise_jax
 from ifnoise_jax import InputError, Method, TrainingError, core, load_model, train
+from ifnoise_jax.assembly import resolve_setup
 from tests.helpers import blobs, flipped, run_python
 
 FEATURES, TRUTH = blobs()
@@ -35,6 +36,18 @@ def test_own_module_optimiser_and_known_t(tmp_path):
     np.testing.assert_array_equal(load_model(tmp_path, Own()).logits(FEATURES), result.model.logits(FEATURES))
     with pytest.raises(InputError, match="pass it as `module`"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"),
+    [((16, 16, 1), "cnn"), ((32, 32, 3), "cnn"), ((8, 8, 1), "mlp"), ((15, 40, 3), "mlp"), ((784,), "mlp")],
+)
+def test_the_default_model_follows_the_inputs(shape, expected):
+    def settings(model):
+        return resolve_setup("ce", model, {}, (1000, *shape), 3).settings
+
+    assert settings(None) == settings(expected)
+    assert settings("cnn") != settings("mlp")
 
 
 def test_own_method():

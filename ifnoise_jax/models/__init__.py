@@ -67,6 +67,7 @@ class Architecture(NamedTuple):
     weights: str | None = None  # the hub repository of its ImageNet weights
 
 
+_SIDE_WORTH_A_CNN = 16  # its three poolings leave a smaller image a single pixel
 _CNN_OPTIONS = {"optimizer": "muon", "learning_rate": 0.03, "weight_decay": 5e-4, "epochs": 10}
 
 MODELS = {
@@ -81,6 +82,11 @@ MODELS = {
     ),
     "tv-resnet18": Architecture(_tv_resnet18),
 }
+
+
+def default_model(input_shape: tuple[int, ...]) -> str:
+    is_image = len(input_shape) == 3 and min(input_shape[:2]) >= _SIDE_WORTH_A_CNN
+    return "cnn" if is_image else "mlp"
 
 
 def build_module(

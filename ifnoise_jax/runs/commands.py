@@ -43,7 +43,8 @@ def _request(arguments: Namespace, settings: Mapping[str, str], named: bool) -> 
         flag = "model" if model else next(iter(settings)).replace("_", "-")
         raise InputError(f"auto chooses its own settings and takes no --{flag}; name a --method to set one")
     data = arguments.data.lower() if named and arguments.data.lower() in DATASETS else arguments.data
-    model = model or ("cnn" if arguments.pixels else "mlp")
+    if not (model or named):
+        model = "cnn" if arguments.pixels else "mlp"
     return Request(
         data, arguments.noise or "none", method, model, arguments.seed, arguments.data_dir, settings
     )

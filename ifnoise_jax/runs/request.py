@@ -16,7 +16,7 @@ class Request:
     data: str
     noise: str = "none"
     method: str = "tv-if"
-    model: str = "mlp"
+    model: str | None = None
     seed: int = 0
     data_dir: Path | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
