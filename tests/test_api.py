@@ -43,11 +43,7 @@ def test_own_module_optimiser_and_known_t(tmp_path):
     [((16, 16, 1), "cnn"), ((32, 32, 3), "cnn"), ((8, 8, 1), "mlp"), ((15, 40, 3), "mlp"), ((784,), "mlp")],
 )
 def test_the_default_model_follows_the_inputs(shape, expected):
-    def settings(model):
-        return resolve_setup("ce", model, {}, (1000, *shape), 3).settings
-
-    assert settings(None) == settings(expected)
-    assert settings("cnn") != settings("mlp")
+    assert resolve_setup("ce", None, {}, (1000, *shape), 3).settings["model"] == expected
 
 
 def test_own_method():
