@@ -87,9 +87,11 @@ def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
         yield [f"A step of `{method}` against `ce`, two convolutions", ratio("corrections", method)]
     if rows := speed.get("rows"):
         few, many = rows["20000"], rows["200000"]
+        ratios = sorted(each["200000"] / each["20000"] for each in rows["rounds"])
         yield [
             "An epoch of 200,000 rows against 20,000",
-            f"{many:.2f} s against {few:.2f} s: {many / few:.1f} times",
+            f"{many:.2f} s against {few:.2f} s: {many / few:.1f} times "
+            f"({ratios[0]:.1f} to {ratios[-1]:.1f} over {len(ratios)} rounds)",
         ]
     if "classes" in speed:
         for stage in ("first", "second"):

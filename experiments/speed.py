@@ -55,7 +55,12 @@ def _rows() -> dict[str, Any]:
         train(0, *_features(rows, 10), epochs=9, monitor=lambda _: ends.append(time.perf_counter()) or {})  # type: ignore[func-returns-value]
         return round(float(np.median(np.diff(ends))), 3)
 
-    return {str(rows): epoch_seconds(rows) for rows in (20_000, 200_000)}
+    # The short run lasts two seconds, so one round's ratio swings by a tenth.
+    rounds = [{str(rows): epoch_seconds(rows) for rows in (20_000, 200_000)} for _ in range(7)]
+    return {
+        **{rows: float(np.median([each[rows] for each in rounds])) for rows in rounds[0]},
+        "rounds": rounds,
+    }
 
 
 def _classes() -> dict[str, Any]:
