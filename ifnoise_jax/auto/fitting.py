@@ -55,10 +55,11 @@ def _vote_counts(votes: np.ndarray) -> Labels:
 
 def _as_model(outcome: Outcome, student: Student | None, input_shape: tuple[int, ...]) -> Model:
     """Each member is linear in its view, so the blend folds into one term a view."""
-    bias = outcome.calibration.bias.astype(np.float64)
+    classifier = outcome.classifier
+    bias = classifier.bias.astype(np.float64)
     terms: dict[str, Any] = {}
     params: dict[str, Any] = {}
-    for (head, fit), share in zip(outcome.members, outcome.calibration.weights, strict=False):
+    for (head, fit), share in zip(classifier.members, classifier.weights, strict=True):
         weights, offset = head.unrotated(fit)
         terms[head.view.name] = terms.get(head.view.name, 0) + share * weights
         bias += share * offset
@@ -80,14 +81,14 @@ def _as_model(outcome: Outcome, student: Student | None, input_shape: tuple[int,
 
 
 def _explain(outcome: Outcome, beliefs: Beliefs, has_student: bool) -> tuple[str, dict[str, Any]]:
-    weights = outcome.calibration.weights[: len(outcome.members)]
+    weights = outcome.classifier.weights
     members: list[dict[str, Any]] = [
         {
             "model": "Gaussian" if fit.gaussian else head.view.name,
             "penalty": fit.penalty,
             "share": round(float(share), 3),
         }
-        for (head, fit), share in zip(outcome.members, weights / weights.sum(), strict=True)
+        for (head, fit), share in zip(outcome.classifier.members, weights / weights.sum(), strict=True)
     ]
     names = dict.fromkeys(member["model"] for member in members)
     shares = {name: sum(member["share"] for member in members if member["model"] == name) for name in names}

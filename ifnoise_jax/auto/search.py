@@ -9,6 +9,7 @@ from scipy.special import entr
 from ..calibration import Calibration, calibrate
 from ..core.simplex import TINY
 from ..protocol import Labels
+from .evenness import evidence_for_even_noise
 from .heads import Fit, Head
 from .views import kernel_view, linear_view, scalings
 
@@ -20,6 +21,7 @@ _MEMBER_SLOTS = 6
 _ROWS_FOR_GAUSSIAN, _ROWS_FOR_CLUSTERS, _CLUSTER_ROUNDS = 20_000, 5000, 3
 # A row's entropy penalty. Few rows need more of it, to outweigh the priors that favour T = I.
 _SHARPENING, _MOST_SHARPENING, _SHARPENING_IN_ALL = 0.04, 0.15, 36.0
+_FEW_ROWS = 900  # up to here the penalty is above its floor
 _NEAR_TIE = 0.015  # nats a row
 _SHARPNESS_CREDIT = 5.0  # nats for each nat of mean entropy that the correction removes
 
@@ -34,11 +36,27 @@ class Correction(NamedTuple):
     blend: Calibration
 
 
+class Classifier(NamedTuple):
+    """Its logits are sum_m weights[m] members[m] + bias."""
+
+    members: list[Member]
+    weights: np.ndarray
+    bias: np.ndarray
+
+    @classmethod
+    def of(cls, members: list[Member], blend: Calibration) -> "Classifier":
+        return cls(members, blend.weights[: len(members)], blend.bias)
+
+    def spread(self) -> float:
+        logits = np.tensordot(self.weights, [fit.held_out_logits for _, fit in self.members], 1) + self.bias
+        return float(np.sqrt(logits.var(1).mean()))
+
+
 class Outcome(NamedTuple):
     scaling_name: str
     scaling: dict[str, np.ndarray]
-    members: list[Member]
-    calibration: Calibration
+    classifier: Classifier
+    calibration: Calibration  # from which the labels are judged
     signal: float  # nats gained over predicting the classes' shares
     noise: float  # nats gained by allowing for wrong labels
 
@@ -54,12 +72,17 @@ def label_likelihood(matrix: np.ndarray, votes: Labels, trusted: np.ndarray) -> 
     return np.maximum(np.exp(total - total.max(1, keepdims=True)), 1e-6)
 
 
-def counted_matrix(predicted: np.ndarray, votes: Labels, trusted: np.ndarray, size: int) -> np.ndarray:
-    """The labels given to each predicted class. A rarely predicted class leans on the average class."""
+def _label_counts(predicted: np.ndarray, votes: Labels, trusted: np.ndarray, size: int) -> np.ndarray:
     counts = np.zeros((size, size))
     np.add.at(
         counts, (predicted[:, None], np.asarray(votes.classes)), np.asarray(votes.shares) * ~trusted[:, None]
     )
+    return counts
+
+
+def counted_matrix(predicted: np.ndarray, votes: Labels, trusted: np.ndarray, size: int) -> np.ndarray:
+    """The labels given to each predicted class. A rarely predicted class leans on the average class."""
+    counts = _label_counts(predicted, votes, trusted, size)
     rate = min(1 - (np.trace(counts) + 1) / (counts.sum() + 1), 0.9 - 1 / size)
     counts += max(2, size / 4) * np.where(np.eye(size, dtype=bool), 1 - rate, rate / (size - 1))
     return counts / counts.sum(1, keepdims=True)
@@ -87,7 +110,7 @@ class Search:
         believing = self._calibrate(plain, noisy=False)
         signal = self._gain_over_shares(believing)
         if signal < SIGNAL_EVIDENCE:
-            return Outcome(name, scaling, plain, believing, signal, 0.0)
+            return Outcome(name, scaling, Classifier.of(plain, believing), believing, signal, 0.0)
         self.announce("counting the noise")
         corrected, gaussian, doubting = self._best_correction(plain, believing)
         self.announce("weighing the correction")
@@ -98,8 +121,23 @@ class Search:
         sharper = (entr(believing.probs) - entr(doubting.probs)).sum(1).mean()
         noise = doubting.log_likelihood - rival + _SHARPNESS_CREDIT * float(sharper)
         if noise < NOISE_EVIDENCE:
-            return Outcome(name, scaling, plain, believing, signal, noise)
-        return Outcome(name, scaling, corrected, doubting, signal, noise)
+            return Outcome(name, scaling, Classifier.of(plain, believing), believing, signal, noise)
+        return Outcome(name, scaling, self._classifier(plain, corrected, doubting), doubting, signal, noise)
+
+    def _classifier(self, plain: list[Member], corrected: list[Member], doubting: Calibration) -> Classifier:
+        """On few rows T is uncertain, and its errors move the boundaries. So the classifier hedges."""
+        if len(self.fold) > _FEW_ROWS or self.given:
+            return Classifier.of(corrected, doubting)
+        members = corrected + plain
+        mild = Classifier.of(members, self._calibrate(members, noisy=True, sharpening=_SHARPENING))
+        counts = _label_counts(doubting.probs.argmax(1), self.votes, self.trusted, self.num_classes)
+        if evidence_for_even_noise(counts) <= 0:
+            return mild
+        blurred = Classifier.of(members, self._calibrate(members, noisy=False))
+        scale = mild.spread() / blurred.spread()
+        return Classifier(
+            members, (mild.weights + scale * blurred.weights) / 2, (mild.bias + scale * blurred.bias) / 2
+        )
 
     def _plain_members(self, features: np.ndarray) -> tuple[str, dict[str, np.ndarray], list[Member]]:
         """The best linear head and the best kernel head, each with its best penalty."""
@@ -182,7 +220,9 @@ class Search:
         likelihood = self._likelihood(matrix)
         return [(head, head.tune(likelihood, fit)) for head, fit in members]
 
-    def _calibrate(self, members: list[Member], noisy: bool) -> Calibration:
+    def _calibrate(self, members: list[Member], noisy: bool, sharpening: float = 0.0) -> Calibration:
         logits = [fit.held_out_logits for _, fit in members] + self.given
-        sharpening = max(_SHARPENING, min(_SHARPENING_IN_ALL / len(self.fold), _MOST_SHARPENING))
+        sharpening = sharpening or max(
+            _SHARPENING, min(_SHARPENING_IN_ALL / len(self.fold), _MOST_SHARPENING)
+        )
         return calibrate(logits, self.votes, self.trusted | (not noisy), _MEMBER_SLOTS, sharpening)

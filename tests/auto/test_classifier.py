@@ -119,9 +119,8 @@ def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
 def test_two_classes_that_swap_labels_are_not_merged():
     digits = load_dataset("digits")
     inputs, truth = digits.train_inputs.reshape(-1, 64), digits.train_labels
-    swapped = np.isin(truth, (7, 8)) & (
-        np.random.default_rng(0).random(len(truth)) < np.where(truth == 7, 0.44, 0.4)
-    )
+    # A draw in which, without the clusters, one of the two is never predicted.
+    swapped = np.isin(truth, (7, 8)) & (np.random.default_rng(3).random(len(truth)) < 0.42)
     given = np.where(swapped, 15 - truth, np.where(np.isin(truth, (7, 8)), truth, flipped(truth, 0.3)))
     predicted = NoiseRobustClassifier().fit(inputs[:1000], given[:1000]).predict(inputs[1000:])
     assert min(np.mean(predicted[truth[1000:] == digit] == digit) for digit in (7, 8)) > 0.7
