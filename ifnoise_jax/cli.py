@@ -1,6 +1,7 @@
 """The `ifnoise` command. It imports the library only after parsing, so that --help answers at once."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -132,6 +133,8 @@ def _dispatch(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + the signal for one stopped."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's names
     distributed = False
     try:
         arguments = _parse(sys.argv[1:] if argv is None else argv)

@@ -1,6 +1,8 @@
 """What people really bring, through the command line."""
 
 import collections
+import contextlib
+import io
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +62,14 @@ def test_class_names_stay_as_typed(audit, ifnoise):
     assert "0007" in column(read_rows("run/label_issues.csv"), "id")
     assert set(column(predictions(ifnoise, feature_columns(features)), "predicted_label")) == set(names)
     assert all(name in Path("run/report.html").read_text("utf-8") for name in names)
+
+
+def test_a_terminal_that_cannot_show_a_name_gets_it_escaped(audit):
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
+    with contextlib.redirect_stdout(terminal):
+        rows, _ = audit(ANIMALS[GIVEN], catégorie=["猫"] * len(GIVEN))
+    assert rb"cat\xe9gorie" in terminal.buffer.getvalue()
+    assert set(column(rows, "catégorie")) == {"猫"}
 
 
 def test_labels_1_2_and_26_are_three_classes(audit):
