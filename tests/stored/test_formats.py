@@ -1,9 +1,11 @@
 """Runs as format 1 first wrote them. They are never regenerated: each later release must open them."""
 
+import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from ifnoise_jax import load_dataset, load_model
@@ -33,3 +35,12 @@ def test_an_unfinished_run_resumes(ifnoise):
     shutil.copytree(STORED / "unfinished", "run")
     ifnoise(*UNFINISHED.split(), "--out", "run", "--resume")
     assert metrics_of("run")["resumed_from_step"] == 152 and metrics_of("run")["test_accuracy"] > 0.8
+
+
+def test_a_pickled_classifier_predicts_what_it_did():
+    classifier = pickle.loads((STORED / "classifier.pickle").read_bytes())
+    np.testing.assert_allclose(
+        classifier.predict_proba(pd.read_csv(STORED / "classifier_rows.csv")),
+        np.loadtxt(STORED / "classifier_probabilities.txt"),
+        atol=1e-3,
+    )
