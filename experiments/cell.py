@@ -11,11 +11,11 @@ import jax
 import numpy as np
 
 from ifnoise_jax import Dataset, load_dataset
-from ifnoise_jax.data.images import subset
-from ifnoise_jax.process import tune_process
-from ifnoise_jax.protocol import Method, MethodState
+from ifnoise_jax.datasets.streams import subset
+from ifnoise_jax.methods.protocol import Method, MethodState
 from ifnoise_jax.runs.named import Trial, prepare_trial, train_trial
 from ifnoise_jax.runs.request import Request
+from ifnoise_jax.runtime.process import tune_process
 from ifnoise_jax.training.evaluation import NetworkSnapshot, state_of_rows
 
 from . import made_data

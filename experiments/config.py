@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ifnoise_jax.errors import require_known
 from ifnoise_jax.methods import METHODS
 from ifnoise_jax.models import MODELS
-from ifnoise_jax.settings import declared_settings
+from ifnoise_jax.runtime.settings import declared_settings
 from ifnoise_jax.training.options import Options
 
 FOLDER = Path(__file__).parent / "configs"

@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from scipy.io import savemat
 
-from ifnoise_jax.data.cifar import CIFAR10
-from ifnoise_jax.data.mnist import MNIST
+from ifnoise_jax.datasets.cifar import CIFAR10
+from ifnoise_jax.datasets.mnist import MNIST
 
 
 def made_images(rows: int, num_classes: int, size: int, channels: int = 3) -> tuple[np.ndarray, np.ndarray]:

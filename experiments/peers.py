@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
 from ifnoise_jax import NoiseRobustClassifier
-from ifnoise_jax.process import tune_process
+from ifnoise_jax.runtime.process import tune_process
 
 from .machine import hardware
 from .peer_tasks import TASKS, Split

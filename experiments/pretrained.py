@@ -11,11 +11,11 @@ import transformers
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from ifnoise_jax.assembly import resolve_setup
-from ifnoise_jax.data.images import square_pixels
 from ifnoise_jax.errors import InputError
 from ifnoise_jax.models import MODELS, dinov2
 from ifnoise_jax.models.pretrained import IMAGENET_SCALING, hub_tensors
+from ifnoise_jax.tables.images import square_pixels
+from ifnoise_jax.training.setup import choose, resolve_setup
 
 from .store import save_figures
 
@@ -31,7 +31,7 @@ def _photographs(size: int) -> tuple[np.ndarray, Any]:
 
 def _resnet_gap(name: str) -> float:
     pixels, tensor = _photographs(224)
-    setup = resolve_setup("ce", name, {"pretrained": True}, pixels.shape, 1000)
+    setup = resolve_setup(choose("ce", name, {"pretrained": True}), pixels.shape, 1000)
     ours = jax.jit(setup.module.apply)(setup.initializer(pixels)(jax.random.key(0)), pixels)
     theirs = timm.create_model(f"hf-hub:{MODELS[name].weights}", pretrained=True).eval()(tensor)
     return float(np.abs(np.asarray(ours) - theirs.numpy()).max())

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from ifnoise_jax import train
-from ifnoise_jax.process import tune_process
+from ifnoise_jax.runtime.process import tune_process
 
 from .commands import IFNOISE, measure
 from .machine import core_count, hardware

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from ifnoise_jax.assembly import resolve_setup
+from ifnoise_jax.labels import Votes
 from ifnoise_jax.models.layers import Network, flatten
 from ifnoise_jax.training.loop import Loop, StageKeys, compile_step, first_train_state
 from ifnoise_jax.training.plan import epoch_order
-from ifnoise_jax.validation import label_distributions
+from ifnoise_jax.training.setup import choose, resolve_setup
 
 BATCH = 128
 SGD = {"learning_rate": 0.01, "momentum": 0.9, "weight_decay": 1e-4}
@@ -39,8 +39,8 @@ def our_steps(
     """The step that `train` runs in one stage of `method`."""
     key, classes = jax.random.key(0), int(labels.max()) + 1
     settings = {"batch_size": BATCH, "optimizer": "sgd", "epochs": 10_000, **SGD, **settings}
-    setup = resolve_setup(method, model, settings, inputs.shape, classes)
-    given = label_distributions(labels[:, None])
+    setup = resolve_setup(choose(method, model, settings), inputs.shape, classes)
+    given = Votes.from_columns(labels[:, None]).distributions()
     loop = Loop(
         key,
         setup.recipe,

@@ -3,30 +3,38 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from .runtime import old_paths
+
 if TYPE_CHECKING:
     from . import core
-    from .api import Result, train
-    from .audit.ranking import LabelIssues, find_label_issues
+    from .auto.probabilities import find_label_issues
     from .classifier import NoiseRobustClassifier
-    from .data import Dataset, load_dataset
-    from .data.noise import NoisyLabels, add_noise
+    from .datasets import Dataset, load_dataset
+    from .datasets.planted import NoisyLabels, add_noise
     from .errors import InputError, TrainingError
-    from .model import Model, load_model
-    from .pmap import PmapTrainer
-    from .protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Snapshot, Stage
+    from .labels import Labels
+    from .methods.protocol import Method, MethodState, Problem, Progress, Snapshot, Stage
+    from .models.linen import Outputs
+    from .models.stored import Model, load_model
+    from .noise.verdicts import LabelIssues
+    from .training.api import Result, train
+    from .training.pmap import PmapTrainer
 
 __version__ = "0.1.0"
 
 _MODULES = {
-    "api": ("Result", "train"),
-    "audit.ranking": ("LabelIssues", "find_label_issues"),
+    "training.api": ("Result", "train"),
+    "auto.probabilities": ("find_label_issues",),
+    "noise.verdicts": ("LabelIssues",),
+    "labels": ("Labels",),
+    "models.linen": ("Outputs",),
     "classifier": ("NoiseRobustClassifier",),
-    "data": ("Dataset", "load_dataset"),
-    "data.noise": ("NoisyLabels", "add_noise"),
+    "datasets": ("Dataset", "load_dataset"),
+    "datasets.planted": ("NoisyLabels", "add_noise"),
     "errors": ("InputError", "TrainingError"),
-    "model": ("Model", "load_model"),
-    "pmap": ("PmapTrainer",),
-    "protocol": ("Labels", "Method", "MethodState", "Outputs", "Problem", "Progress", "Snapshot", "Stage"),
+    "models.stored": ("Model", "load_model"),
+    "training.pmap": ("PmapTrainer",),
+    "methods.protocol": ("Method", "MethodState", "Problem", "Progress", "Snapshot", "Stage"),
 }
 
 __all__ = [
@@ -36,10 +44,12 @@ __all__ = [
     "load_model", "train",
 ]  # fmt: skip
 
+old_paths.serve(__name__)
+
 
 def __getattr__(name: str) -> Any:
-    if name == "core":
-        return importlib.import_module(".core", __name__)
+    if name == "core" or name in old_paths.MOVED:
+        return importlib.import_module(f".{name}", __name__)
     for module, names in _MODULES.items():
         if name in names:
             return getattr(importlib.import_module(f".{module}", __name__), name)

@@ -15,13 +15,14 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from .audit.ranking import NO_SIGNAL, judge
-from .auto.fitting import fit_auto
-from .data.preprocessing import Preprocessing, fit_preprocessing
-from .data.sheets import Sheet
-from .data.values import Conventions
+from .auto.policy import Labelled, fit_auto
+from .encoders.preprocessing import Preprocessing, fit_preprocessing
 from .errors import InputError
-from .validation import BLANK
+from .labels import BLANK, Votes
+from .noise.verdicts import NO_SIGNAL, judge
+from .runtime.features import Features
+from .tables.sheets import Sheet
+from .tables.values import Conventions
 
 _SPARSE_WIDTH = 512
 
@@ -110,8 +111,9 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError(f"y holds {len(self.classes_)} class; there must be at least 2")
         seed = int(check_random_state(self.random_state).randint(2**31))
-        fit = fit_auto(seed, features, votes, len(self.classes_))
-        issues = judge(fit.beliefs, votes)
+        data = Labelled(Features(features), Votes.from_columns(votes), len(self.classes_))
+        fit = fit_auto(seed, data)
+        issues = judge(fit.beliefs, data.votes)
         if not issues.has_signal:
             warnings.warn(NO_SIGNAL, stacklevel=2)
         self.model_, self.choice_, self.transition_matrix_ = fit.model, fit.choice, issues.transition_matrix

@@ -16,7 +16,7 @@ os.environ.update(
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402
 
-from ifnoise_jax.cli import main  # noqa: E402
+from ifnoise_jax.cli import main
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None

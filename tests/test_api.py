@@ -9,7 +9,7 @@ import pytest
 
 import ifnoise_jax
 from ifnoise_jax import InputError, Method, TrainingError, core, load_model, train
-from ifnoise_jax.assembly import resolve_setup
+from ifnoise_jax.training.setup import choose, resolve_setup
 from tests.helpers import blobs, flipped, run_python
 
 FEATURES, TRUTH = blobs()
@@ -43,7 +43,7 @@ def test_own_module_optimiser_and_known_t(tmp_path):
     [((16, 16, 1), "cnn"), ((32, 32, 3), "cnn"), ((8, 8, 1), "mlp"), ((15, 40, 3), "mlp"), ((784,), "mlp")],
 )
 def test_the_default_model_follows_the_inputs(shape, expected):
-    assert resolve_setup("ce", None, {}, (1000, *shape), 3).settings["model"] == expected
+    assert resolve_setup(choose("ce", None, {}), (1000, *shape), 3).settings["model"] == expected
 
 
 def test_own_method():

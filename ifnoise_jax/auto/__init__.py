@@ -1,1 +1,1 @@
-"""`auto`: the model, its regularisation and the amount of correction, chosen from the noisy labels alone."""
+"""The policy: folds, which learners are affordable, and their blend."""

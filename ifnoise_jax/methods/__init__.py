@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..protocol import Recipe
 from . import (
     cores,
     dmi,
@@ -19,6 +18,7 @@ from . import (
     total_variation,
     tv_if,
 )
+from .protocol import Recipe
 
 
 class Entry(NamedTuple):

@@ -7,8 +7,10 @@ from jax import Array
 
 from ..core import cores_loss, cores_sieve
 from ..core.simplex import normalize
-from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Recipe, Stage
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
 
 # As shares of the run: the authors' epochs 10, 40 and 30 of 100.
 _RAMP_START, _RAMP_END, _SIEVE_START = 0.1, 0.4, 0.3

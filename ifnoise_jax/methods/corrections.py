@@ -9,9 +9,11 @@ import optax
 from jax import Array
 
 from ..core import Transition, forward_loss, revise_transition
-from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Snapshot, Stage, push_rows
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
 from .plain import warm_up_stage
+from .protocol import Method, MethodState, Problem, Progress, Snapshot, Stage, push_rows
 from .sources import Source, stored_transition
 
 Revision = Annotated[float, About("share of the epochs that revise T", 0.01, 0.9)]

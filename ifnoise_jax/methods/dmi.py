@@ -7,10 +7,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import dmi_loss
-from ..protocol import Labels, Method, MethodState, Outputs, Progress, Recipe, Stage
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
 from .corrections import remainder
 from .plain import WarmUp, warm_up_stage
+from .protocol import Method, MethodState, Progress, Recipe, Stage
 
 
 def dmi(

@@ -8,8 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import elr_loss, elr_target
-from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Recipe, Stage
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
 
 
 def elr(

@@ -7,10 +7,12 @@ from jax import Array
 
 from ..core import backward_loss
 from ..errors import InputError
-from ..protocol import Labels, Method, MethodState, Outputs, Progress, Recipe, Stage
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
 from .corrections import corrected, forward_example, remainder
 from .plain import WarmUp, warm_up_stage
+from .protocol import Method, MethodState, Progress, Recipe, Stage
 from .sources import Source, TransitionSetting, stored_transition, transition_source
 
 _LEAST_SINGULAR_VALUE = 0.25

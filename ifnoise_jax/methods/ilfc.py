@@ -10,21 +10,12 @@ from jax import Array
 from ..core import bayes_posterior, cross_entropy, ilfc_loss
 from ..core.estimators import flip_targets
 from ..errors import InputError
-from ..protocol import (
-    Labels,
-    Method,
-    MethodState,
-    Outputs,
-    Problem,
-    Progress,
-    Recipe,
-    Snapshot,
-    Stage,
-    class_level,
-)
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
 from .corrections import remainder
 from .plain import WarmUp
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Snapshot, Stage, class_level
 from .sources import from_dual_t
 
 _PLAIN_SHARE = 1 / 3  # of the main stage, before the ratio b comes in

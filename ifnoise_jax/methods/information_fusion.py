@@ -7,8 +7,7 @@ from typing import Annotated
 from jax import Array
 
 from ..core import Transition, fused_column, posterior_forward_loss, posterior_reweight_loss
-from ..protocol import Method, MethodState, Recipe, Stage
-from ..settings import About
+from ..runtime.settings import About
 from .corrections import (
     Revision,
     RevisionRate,
@@ -20,6 +19,7 @@ from .corrections import (
     revision_stage,
 )
 from .plain import WarmUp
+from .protocol import Method, MethodState, Recipe, Stage
 from .sources import Parts, Ridge, Source, TransitionSetting, stored_transition, transition_source
 
 Correlation = Annotated[float, About("between the errors of T and of the PTM (eq. 10)", -1, 1)]

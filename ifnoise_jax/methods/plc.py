@@ -7,9 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import cross_entropy, plc_relabel
-from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Recipe, Stage
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
 from .plain import WarmUp
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
 
 _WINDOW = 5
 

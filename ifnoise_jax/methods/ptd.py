@@ -1,6 +1,5 @@
 """Forward correction with the part-dependent T(x) (Xia et al., 2020)."""
 
-from ..protocol import Recipe, Stage
 from .corrections import (
     Revision,
     RevisionRate,
@@ -12,6 +11,7 @@ from .corrections import (
     revision_stage,
 )
 from .plain import WarmUp, warm_up_stage
+from .protocol import Recipe, Stage
 from .sources import Parts, Ridge, transition_source
 
 

@@ -1,7 +1,6 @@
 """Importance reweighting (Liu and Tao, 2015) and T-Revision (Xia et al., 2019)."""
 
 from ..core import revision_loss, reweight_loss
-from ..protocol import Recipe, Stage
 from .corrections import (
     Revision,
     RevisionRate,
@@ -13,6 +12,7 @@ from .corrections import (
     revision_stage,
 )
 from .plain import WarmUp
+from .protocol import Recipe, Stage
 from .sources import TransitionSetting, transition_source
 
 

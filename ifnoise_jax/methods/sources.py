@@ -18,9 +18,9 @@ from ..core import (
     part_weights,
 )
 from ..errors import require_known
-from ..protocol import MethodState, Problem, Snapshot, class_level
-from ..settings import About
-from ..validation import check_transition
+from ..labels import check_transition
+from ..runtime.settings import About
+from .protocol import MethodState, Problem, Snapshot, class_level
 
 ESTIMATORS = ("ptd", "anchors", "dual-t")
 TransitionSetting = Annotated[Any, About("ptd, anchors, dual-t, or a known T (an array, or a CSV file)")]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ..protocol import Problem
+from .protocol import Problem
 
 MAX_CLASSES = 32  # the slopes grow as K^2, and each class has fewer rows to fit them
 _WIDTH = 256

@@ -17,8 +17,10 @@ from ..core import (
     sampled_confusion,
     symmetric_matrix,
 )
-from ..protocol import Labels, Method, MethodState, Outputs, Problem, Progress, Recipe, Stage, class_level
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.settings import About
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, class_level
 
 Gamma = Annotated[float, About("weight of the total-variation regulariser", 0)]
 Prior = Annotated[float, About("a0, the Dirichlet's first diagonal", 1e-3)]

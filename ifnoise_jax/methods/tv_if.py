@@ -8,26 +8,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ..calibration import calibrate
 from ..core import Transition, dirichlet_mean, forward_loss, fused_column, posterior_forward_loss
 from ..core.simplex import TINY
 from ..errors import InputError
-from ..protocol import (
-    Labels,
-    Method,
-    MethodState,
-    Outputs,
-    Problem,
-    Progress,
-    Recipe,
-    Snapshot,
-    Stage,
-    class_level,
-)
-from ..settings import About
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..noise.calibration import calibrate
+from ..runtime.settings import About
 from .corrections import corrected, first_stage, remainder
 from .information_fusion import Correlation
 from .plain import WarmUp
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Snapshot, Stage, class_level
 from .sources import Source, known_source
 from .tilt import MAX_CLASSES, level_slopes, slope_optimizer, tilted
 from .total_variation import Gamma, Memory, Posterior, Prior, dirichlet_method
@@ -69,36 +60,49 @@ def _mixed_loss(
     return (1 - forward_share) * fused + forward_share * forward_loss(logits, column)
 
 
-def _fusion_method(
-    tvd: Method, gamma: float, evening: float, correlation: float, forward_share: float | None, tilt: bool
-) -> Method:
-    def init(key: Array, problem: Problem) -> MethodState:
-        estimates = Estimates(tvd.init(key, problem).shared, jnp.eye(problem.num_classes), jnp.float32(0))
-        tilts = tilt and 2 < problem.num_classes <= MAX_CLASSES
-        return MethodState(level_slopes(problem.num_classes) if tilts else (), estimates)
+class _Fusion(NamedTuple):
+    """The second stage's three losses: under a known T, under a learnt T, and under a tilted T(x)."""
 
-    def example_loss(default_share: float) -> Callable[..., Array]:
-        share = default_share if forward_share is None else forward_share
-        return functools.partial(_mixed_loss, correlation, share)
+    correlation: float
+    forward_share: float | None
 
-    level = corrected(Source(init, None), example_loss(_FORWARD_SHARE), _blended)
+    def _example_loss(self, default_share: float) -> Callable[..., Array]:
+        share = default_share if self.forward_share is None else self.forward_share
+        return functools.partial(_mixed_loss, self.correlation, share)
 
-    def tilted_loss(logits: Array, label: Array, matrix: Array) -> Array:
+    def known_matrix_method(self, source: Source) -> Method:
+        return corrected(source, self._example_loss(_FORWARD_SHARE))
+
+    def level_method(self, init: Callable[[Array, Problem], MethodState]) -> Method:
+        return corrected(Source(init, None), self._example_loss(_FORWARD_SHARE), _blended)
+
+    def tilted_loss(self, logits: Array, label: Array, matrix: Array) -> Array:
         """The classes learn through a constant T(x), and T(x) by the likelihood under constant classes."""
         held_logits, held = jax.lax.stop_gradient((logits, matrix))
         pushed = jax.nn.softmax(held_logits) @ held
-        fit = example_loss(_TILTED_FORWARD_SHARE)(logits, label, held[:, label], pushed)
+        fit = self._example_loss(_TILTED_FORWARD_SHARE)(logits, label, held[:, label], pushed)
         return fit + forward_loss(held_logits, matrix[:, label])
+
+
+def _fusion_method(tvd: Method, fusion: _Fusion, gamma: float, evening: float, tilt: bool) -> Method:
+    def tilts(num_classes: int) -> bool:
+        return tilt and 2 < num_classes <= MAX_CLASSES
+
+    def init(key: Array, problem: Problem) -> MethodState:
+        estimates = Estimates(tvd.init(key, problem).shared, jnp.eye(problem.num_classes), jnp.float32(0))
+        return MethodState(level_slopes(problem.num_classes) if tilts(problem.num_classes) else (), estimates)
+
+    level = fusion.level_method(init)
 
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        (posterior, _, heaviness), keys = state.shared, jax.random.split(key)
-        if isinstance(state.learned, tuple):
-            fit, strength = level.loss(key, state, outputs, labels, progress)[0], gamma
-        else:
+        (posterior, fixed, heaviness), keys = state.shared, jax.random.split(key)
+        if tilts(len(fixed)):
             matrices = tilted(_blended(state).matrix(), state.learned, outputs.features)
-            fit, strength = labels.mean(tilted_loss, outputs.logits, matrices), _LATER_GAMMA * gamma
+            fit, strength = labels.mean(fusion.tilted_loss, outputs.logits, matrices), _LATER_GAMMA * gamma
+        else:
+            fit, strength = level.loss(key, state, outputs, labels, progress)[0], gamma
         reward, counted = posterior.observe(keys, outputs.logits, labels, heaviness * strength, evening)
         return fit - reward, state._replace(shared=state.shared._replace(posterior=counted))
 
@@ -126,11 +130,10 @@ def tv_if(
             f"tv-if learns its own T, so transition can only be a known matrix; if-f takes {transition}"
         )
 
+    fusion = _Fusion(correlation, forward_share)
     if transition is not None:
         source = known_source(transition)
-        share = _FORWARD_SHARE if forward_share is None else forward_share
-        fusion = corrected(source, functools.partial(_mixed_loss, correlation, share))
-        second = Stage("fusion", fusion, remainder(warm_up), joins_schedule=True)
+        second = Stage("fusion", fusion.known_matrix_method(source), remainder(warm_up), joins_schedule=True)
         return first_stage(source, warm_up), second
 
     def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
@@ -141,6 +144,6 @@ def tv_if(
         return blank._replace(shared=Estimates(posterior, fixed, heaviness))
 
     tvd = dirichlet_method(gamma, prior, memory, evening)
-    fusion = _fusion_method(tvd, gamma, evening, correlation, forward_share, tilt)
-    second = Stage("fusion", fusion, remainder(warm_up), start, choose="hard_loss", joins_schedule=True)
+    method = _fusion_method(tvd, fusion, gamma, evening, tilt)
+    second = Stage("fusion", method, remainder(warm_up), start, choose="hard_loss", joins_schedule=True)
     return Stage("tvd", tvd, warm_up, choose="last"), second._replace(report=_refitted if refit else None)

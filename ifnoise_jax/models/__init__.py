@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
+import flax.linen as nn
 import jax.numpy as jnp
 
 from ..errors import InputError
-from ..settings import About
+from ..runtime.settings import About
 from .blend import BLEND, Blend
 from .layers import Network
 from .resnet import ResNet, TotalVariationResNet
 from .small import Perceptron, SmallCNN, TotalVariationCNN
+from .terms import SUM, Sum
 
 Builder = Callable[..., Network]
 Dropout = Annotated[float, About("the share of units dropped", 0, 0.95)]
@@ -91,9 +93,11 @@ def default_model(input_shape: tuple[int, ...]) -> str:
 
 def build_module(
     name: str, settings: Mapping[str, Any], input_shape: tuple[int, ...], num_classes: int, precision: str
-) -> Network:
+) -> nn.Module:
     if name == BLEND:
         return Blend(num_classes, **settings)
+    if name == SUM:
+        return Sum(tuple(map(tuple, settings["terms"])))
     if MODELS[name].needs_images and len(input_shape) != 3:
         raise InputError(
             f"{name} needs images of shape (rows, height, width, channels), "

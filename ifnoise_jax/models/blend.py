@@ -1,4 +1,4 @@
-"""The model that `auto` fits: a linear term, a term in the similarities to some rows, and a hidden layer."""
+"""`auto`'s model in format 1, kept so that stored runs and pickled classifiers open. See terms.py."""
 
 import flax.linen as nn
 import jax.numpy as jnp

@@ -15,8 +15,8 @@ import numpy as np
 from jax.experimental import multihost_utils
 
 from .. import __version__
-from ..data.writing import write_csv
 from ..errors import InputError
+from ..tables.writing import write_csv
 from ..training.checkpoint import require_same
 
 FORMAT_VERSION = 1

@@ -7,17 +7,19 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..api import Result, train
-from ..assembly import check_settings, resolve_setup
+from ..auto.plans import MethodPlan, Plan
 from ..core import average_total_variation
-from ..data import Dataset, load_dataset
-from ..data.human_labels import check_label_set
-from ..data.noise import NoisyLabels, noisy_labels_of, parse_noise
+from ..datasets import Dataset, load_dataset
+from ..datasets.human_labels import check_label_set
+from ..datasets.planted import NoisyLabels, noisy_labels_of, parse_noise
 from ..errors import InputError
+from ..labels import Votes
+from ..runtime.arrays import as_key, check_inputs, digest
+from ..training.api import Result, train_chosen, training_metrics
 from ..training.evaluation import NetworkSnapshot
 from ..training.feed import Feed
 from ..training.loop import Monitor
-from ..validation import as_key, digest
+from ..training.setup import Choice, resolve_setup
 from .folder import RunFolder, write_history, write_matrix
 from .picture import draw_run
 from .request import ORACLE, Request
@@ -29,8 +31,13 @@ class Trial(NamedTuple):
     request: Request
     dataset: Dataset
     noisy: NoisyLabels
-    settings: dict[str, Any]
+    plan: Plan
     key: jax.Array
+
+    @property
+    def choice(self) -> Choice:
+        assert isinstance(self.plan, MethodPlan)
+        return self.plan.choice
 
 
 def load_requested(request: Request) -> Dataset:
@@ -44,13 +51,13 @@ def load_requested(request: Request) -> Dataset:
 def prepare_trial(request: Request, dataset: Dataset) -> Trial:
     noise_key, train_key = jax.random.split(as_key(request.seed))
     noisy = noisy_labels_of(noise_key, dataset, request.noise, request.data_dir)
-    settings = request.settings_with_files(dataset.class_names, len(noisy.labels))
+    settings = request.values_of_files(dataset.class_names, len(noisy.labels))
     if request.settings.get("confidence") == ORACLE:
         if not dataset.clean:
             raise InputError(f"an oracle needs the true labels, which {dataset.name} lacks")
         rows = noisy.matrix[noisy.true_labels] if noisy.rows is None else noisy.rows
         settings["confidence"] = rows[np.arange(len(rows)), noisy.true_labels]
-    return Trial(request, dataset, noisy, settings, train_key)
+    return Trial(request, dataset, noisy, request.plan.with_values(settings), train_key)
 
 
 def accuracy_monitor(inputs: Any, labels: np.ndarray) -> Callable[[NetworkSnapshot], dict[str, float]]:
@@ -72,16 +79,14 @@ def train_trial(
     """The result, and what goes into `metrics.json`."""
     request, dataset, noisy = trial.request, trial.dataset, trial.noisy
     score, began = accuracy_monitor(dataset.test_inputs, dataset.test_labels), time.perf_counter()
-    result = train(
+    result = train_chosen(
         trial.key,
-        dataset.train_inputs,
-        noisy.labels,
-        request.method,
-        request.model,
-        num_classes=dataset.num_classes,
+        check_inputs(dataset.train_inputs),
+        Votes.from_columns(noisy.labels[:, None]),
+        dataset.num_classes,
+        trial.choice,
         monitor=lambda snapshot: {**score(snapshot), **(monitor(snapshot) if monitor else {})},
         **run_options,
-        **trial.settings,
     )
     metrics = {
         "test_accuracy": result.history[result.chosen_epoch - 1]["test_accuracy"],
@@ -94,29 +99,15 @@ def train_trial(
     return result, metrics
 
 
-def training_metrics(result: Result) -> dict[str, Any]:
-    return {
-        "chosen_epoch": result.chosen_epoch,
-        "epochs": len(result.history),
-        "transition_source": result.transition_source,
-        "transition_estimated_after_training": result.transition_source == "after training",
-        "device_count": result.device_count,
-        "resumed_from_step": result.resumed_from_step,
-    }
-
-
 def truth_metrics(matrix: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
     error = float(average_total_variation(jax.numpy.asarray(matrix), jax.numpy.asarray(noisy.matrix)))
     return {"transition_error": error, "flipped_share": noisy.flipped_share}
 
 
 def run_named(request: Request, folder: RunFolder, progress: bool = True) -> dict[str, Any]:
-    check_settings(request.method, request.model, request.settings)
     trial = prepare_trial(request, load_requested(request))
     dataset = trial.dataset
-    setup = resolve_setup(
-        request.method, request.model, trial.settings, dataset.train_inputs.shape, dataset.num_classes
-    )
+    setup = resolve_setup(trial.choice, dataset.train_inputs.shape, dataset.num_classes)
     config = {
         "data": request.data,
         "noise": request.noise,

@@ -9,23 +9,23 @@ from typing import Any
 import numpy as np
 from safetensors.numpy import save
 
-from ..assembly import check_settings
-from ..audit.files import checked_sheet_name, write_checked_sheet, write_label_issues
-from ..audit.findings import belief_findings, column_lines, reading_findings
-from ..audit.ranking import LabelIssues, judge
-from ..audit.report import write_report
-from ..auto.fitting import Beliefs, require_affordable
-from ..data.class_names import Classes
-from ..data.noise import NoisyLabels
-from ..data.own import OwnData, Reading, read_own, row_numbers
-from ..data.scoring import read_test
+from ..auto.policy import Labelled, Learnt
+from ..datasets.planted import NoisyLabels
 from ..errors import InputError
-from ..validation import BLANK, as_key, digest
+from ..labels import BLANK, Votes
+from ..noise.verdicts import Beliefs, LabelIssues, judge
+from ..report.findings import belief_findings, column_lines, reading_findings
+from ..report.issue_tables import checked_sheet_name, write_checked_sheet, write_label_issues
+from ..report.page import write_report
+from ..runtime.arrays import as_key, digest
+from ..runtime.features import Features
+from ..tables.class_names import Classes
 from .folder import FORMAT_VERSION, RunFolder, write_history, write_json, write_matrix
-from .learning import Learnt, learn
 from .named import load_requested, prepare_trial, truth_metrics
 from .picture import draw_run
+from .reading import OwnData, Reading, read_own, row_numbers
 from .request import ORACLE, Request
+from .scoring import read_test
 
 PREPROCESSING, PREPROCESSING_ARRAYS = "preprocessing.json", "preprocessing.safetensors"
 
@@ -103,13 +103,12 @@ def _audit(
     began: float,
 ) -> dict[str, Any]:
     names, usable = data.classes.names, data.readable
-    is_auto = request.method == "auto"
-    require_affordable(len(usable), data.inputs[0].size if is_auto else 1, len(names))
+    request.plan.require_affordable(data.inputs.shape, len(names))
     config = {
         "data": request.data,
         "seed": request.seed,
         "method": request.method,
-        "model": None if is_auto else request.model,
+        "model": request.model,
         "settings": dict(request.settings),
         **flags,
         "class_names": names,
@@ -117,16 +116,18 @@ def _audit(
     }
     if finished := folder.finished_metrics(config):
         return finished
-    settings = request.settings_with_files(names, len(usable))
+    settings = request.values_of_files(names, len(usable))
     if "confidence" in settings:
         settings["confidence"] = settings["confidence"][usable]
     folder.begin(config)
     inputs = data.inputs if usable.all() else data.inputs[usable]
-    learnt = learn(
-        request, settings, inputs, data.votes[usable], len(names), data.verified[usable], folder.checkpoints
+    learnt = request.plan.with_values(settings).learn(
+        request.seed,
+        Labelled(Features(inputs), Votes.from_columns(data.votes[usable]), len(names), data.verified[usable]),
+        folder.checkpoints,
     )
     learnt = learnt._replace(beliefs=_on_all_rows(learnt.beliefs, usable))
-    issues = judge(learnt.beliefs, data.votes)
+    issues = judge(learnt.beliefs, Votes.from_columns(data.votes))
     issues = dataclasses.replace(
         issues, suggested_label=np.where(usable, issues.suggested_label, issues.given_label)
     )
@@ -140,12 +141,15 @@ def _audit(
         "rows": len(usable),
         "blank_labels": int(np.sum(issues.given_label == BLANK)),
         **_scores(data, issues),
+        "choice": learnt.choice,
         **learnt.metrics,
         "findings": [*reading_findings(data), *belief_findings(learnt.beliefs, names)],
         "columns": data.columns,
         "seconds": round(time.perf_counter() - began, 1),
     }
-    with folder.results({**config, **learnt.config}, metrics) as out:
+    with folder.results(
+        {**config, **({"all_settings": learnt.network.settings} if learnt.network else {})}, metrics
+    ) as out:
         _write_outputs(out, Path(request.data).resolve().name, data, learnt, issues, metrics)
     return metrics
 
@@ -153,8 +157,6 @@ def _audit(
 def run_own(request: Request, reading: Reading, folder: RunFolder) -> dict[str, Any]:
     as_key(request.seed)
     path = Path(request.data)
-    if request.method != "auto":
-        check_settings(request.method, request.model, request.settings)
     if request.settings.get("confidence") == ORACLE:
         raise InputError("an oracle needs planted noise, so it is for the named data sets alone")
     if (folder.path / checked_sheet_name(path)).exists() and not folder.replaces:
@@ -175,7 +177,7 @@ def run_named_auto(request: Request, folder: RunFolder) -> dict[str, Any]:
     """A named set's raw values, treated as a user's own arrays."""
     began, trial = time.perf_counter(), prepare_trial(request, load_requested(request))
     dataset, count = trial.dataset, len(trial.noisy.labels)
-    require_affordable(count, int(np.prod(dataset.train_inputs.shape[1:])), dataset.num_classes)
+    request.plan.require_affordable(dataset.train_inputs.shape, dataset.num_classes)
     data = OwnData(
         dataset.train_inputs[:],
         np.ones(count, bool),

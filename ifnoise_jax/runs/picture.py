@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..api import Result
+from ..training.api import Result
 
 _CLASSES_TO_NAME, _CLASSES_TO_NUMBER = 25, 12
 _CURVES = {"test_accuracy": "test labels", "validation_accuracy": "held-out given labels"}

@@ -10,19 +10,19 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from ..audit.findings import listed
-from ..data.columns import IMAGES
-from ..data.embedding import read_pixels
-from ..data.own import row_numbers
-from ..data.preprocessing import Preprocessing
-from ..data.sources import FOLDER_IMAGE, is_arrays, read_arrays, read_image_folder, read_table
-from ..data.values import Conventions
-from ..data.writing import write_csv
+from ..encoders.columns import IMAGES
+from ..encoders.images import read_pixels
+from ..encoders.preprocessing import Preprocessing
 from ..errors import InputError
-from ..model import Model, load_model
-from ..process import tune_process
+from ..models.stored import Model, load_model
+from ..report.findings import listed
+from ..runtime.process import tune_process
+from ..tables.sources import FOLDER_IMAGE, is_arrays, read_arrays, read_image_folder, read_table
+from ..tables.values import Conventions
+from ..tables.writing import write_csv
 from .folder import CONFIG, METRICS, read_json
 from .own import PREPROCESSING, PREPROCESSING_ARRAYS
+from .reading import row_numbers
 
 Rows = tuple[np.ndarray, np.ndarray, list[str]]  # the inputs, which rows have them, and the ids
 

@@ -1,12 +1,14 @@
 """What a run is asked to do."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.side_files import read_confidence_file, read_transition_file
+from ..auto.plans import Plan, plan_for
 from ..methods.sources import ESTIMATORS
+from ..tables.side_files import read_confidence_file, read_transition_file
 
 ORACLE = "oracle"
 
@@ -21,10 +23,15 @@ class Request:
     data_dir: Path | None = None
     settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
-    def settings_with_files(self, class_names: Sequence[str], num_rows: int) -> dict[str, Any]:
-        """The settings, with the contents of each file that one of them names."""
-        settings = dict(self.settings)
-        transition, confidence = settings.get("transition"), settings.get("confidence")
+    @functools.cached_property
+    def plan(self) -> Plan:
+        """The method, the model and the settings, checked."""
+        return plan_for(self.method, self.model, self.settings)
+
+    def values_of_files(self, class_names: Sequence[str], num_rows: int) -> dict[str, Any]:
+        """The contents of each file that a setting names."""
+        settings: dict[str, Any] = {}
+        transition, confidence = self.settings.get("transition"), self.settings.get("confidence")
         if isinstance(transition, str) and transition not in ESTIMATORS and Path(transition).suffix:
             settings["transition"] = read_transition_file(Path(transition), class_names)
         if isinstance(confidence, str) and confidence != ORACLE:

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from ..errors import InputError, TrainingError
-from ..protocol import PyTree
+from ..runtime.arrays import PyTree
 
 FORMAT_VERSION = 1
 

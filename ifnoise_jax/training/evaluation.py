@@ -13,9 +13,11 @@ from jax import Array
 
 from ..core.estimators import counted_transition
 from ..core.simplex import normalize, safe_log
-from ..protocol import Labels, Method, MethodState, PyTree, Snapshot, push_rows
+from ..labels import Labels
+from ..methods.protocol import Method, MethodState, Snapshot, push_rows
+from ..models.linen import apply_network
+from ..runtime.arrays import PyTree
 from .feed import Feed, select
-from .network import apply_network
 from .sharding import Layout
 
 _ROWS_PER_CLASS_TO_COUNT = 20

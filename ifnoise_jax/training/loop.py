@@ -14,9 +14,11 @@ import optax
 from jax import Array
 from tqdm import tqdm
 
-from ..compiling import compiler_options
 from ..errors import Terminated, TrainingError
-from ..protocol import Labels, MethodState, PyTree, Recipe, Snapshot, Stage
+from ..labels import Labels
+from ..methods.protocol import MethodState, Recipe, Snapshot, Stage
+from ..runtime.arrays import PyTree
+from ..runtime.compiling import compiler_options
 from .checkpoint import Checkpoints
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
 from .feed import Feed, select

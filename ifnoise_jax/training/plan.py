@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from ..errors import InputError
-from ..protocol import Labels, Problem, Recipe
+from ..labels import Labels
+from ..methods.protocol import Problem, Recipe
 from .options import SCHEDULES, Options
 
 

@@ -10,7 +10,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from ..errors import InputError
-from ..protocol import PyTree
+from ..runtime.arrays import PyTree
 
 
 class Layout:

@@ -11,9 +11,11 @@ from jax import Array
 
 from ..core.keys import example_keys
 from ..errors import InputError
-from ..protocol import Labels, Method, MethodState, Problem, Progress, PyTree
+from ..labels import Labels
+from ..methods.protocol import Method, MethodState, Problem, Progress
+from ..models.linen import apply_network
+from ..runtime.arrays import PyTree
 from .augment import crop_and_flip
-from .network import apply_network
 
 
 class TrainState(NamedTuple):

@@ -84,8 +84,8 @@ def test_a_problem_past_the_limit_is_refused():
 def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
     import jax
 
-    from ifnoise_jax import calibration
-    from ifnoise_jax.auto import heads
+    from ifnoise_jax.learners import softmax
+    from ifnoise_jax.noise import calibration
 
     def shaped(*shape, dtype=np.float32):
         return jax.ShapeDtypeStruct(shape, dtype)
@@ -98,7 +98,7 @@ def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
         shaped(rows, dtype=bool),
     )
     programs = [
-        jax.jit(heads._minimize.__wrapped__).lower(
+        jax.jit(softmax._minimize.__wrapped__).lower(
             shaped(6, classes, 64),
             shaped(64, rows),
             shaped(rows, dtype=np.int32),

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ifnoise_jax import NoiseRobustClassifier, add_noise, core
-from ifnoise_jax.auto.evenness import evidence_for_even_noise
+from ifnoise_jax.noise.evenness import evidence_for_even_noise
 from tests.helpers import blobs
 
 

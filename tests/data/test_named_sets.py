@@ -11,8 +11,8 @@ import pytest
 
 from experiments import made_data
 from ifnoise_jax import InputError, load_dataset, train
-from ifnoise_jax.data.files import Download, OfficialFiles, locate
-from ifnoise_jax.data.noise import noisy_labels_of
+from ifnoise_jax.datasets.official_files import Download, OfficialFiles, locate
+from ifnoise_jax.datasets.planted import noisy_labels_of
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ import pytest
 import xlsxwriter
 
 from ifnoise_jax import InputError
-from ifnoise_jax.data import sheets
-from ifnoise_jax.data.own import Reading, read_own
-from ifnoise_jax.data.writing import write_sheet
+from ifnoise_jax.runs.reading import Reading, read_own
+from ifnoise_jax.tables import sheets
+from ifnoise_jax.tables.writing import write_sheet
 
 PRICES, KINDS, LABELS = [1250.5, 3.25, 40.75, 3.25], ["a", "b", "a", "b"], ["x", "y", "y", "007"]
 DAYS = [datetime.date(2024, *day) for day in ((1, 2), (3, 25), (12, 1), (1, 2))]

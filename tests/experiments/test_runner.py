@@ -4,8 +4,8 @@ import pytest
 
 from experiments import run
 from experiments.config import SCALES, config_names, load_config
-from ifnoise_jax.assembly import check_settings
-from ifnoise_jax.data.noise import parse_noise
+from ifnoise_jax.datasets.planted import parse_noise
+from ifnoise_jax.training.setup import choose
 
 CONFIG = """
 title = "A small table"
@@ -26,7 +26,7 @@ def test_every_cell_of_a_config_is_valid(name):
     assert config.blocks["cpu"] and (config.blocks["paper"] or not name.startswith(("if_", "tv_")))
     for block in (block for scale in SCALES for block in config.blocks[scale]):
         for cell in block.all_cells():
-            check_settings(cell.method, cell.model, cell.settings)
+            choose(cell.method, cell.model, cell.settings)
             parse_noise(cell.noise)
 
 

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image
 
 from experiments.made_data import made_images
-from ifnoise_jax.data.images import open_image
 from ifnoise_jax.models import pretrained
+from ifnoise_jax.tables.images import open_image
 from tests.helpers import metrics_of, read_rows, write_table
 
 

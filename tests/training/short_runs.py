@@ -50,7 +50,7 @@ def pmapped(method):
 if __name__ == "__main__":
     how, out, *rest = sys.argv[1:]
     if how == "processes":
-        from ifnoise_jax.process import join_hosts
+        from ifnoise_jax.runtime.process import join_hosts
 
         join_hosts(rest[0], 2, int(rest[1]))
     methods = METHODS if how == "devices" else WITH_NORMS_AND_DROPOUT

@@ -1,1 +1,0 @@
-"""The audit of a data set's labels: the ranking, its files and the report."""

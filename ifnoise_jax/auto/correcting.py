@@ -1,0 +1,70 @@
+"""Finding T, and the members' fits under it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..learners.gaussian import GaussianLearner
+from ..noise.calibration import Calibration
+from ..noise.evidence import Evidence
+from . import sizes
+from .blending import Blender
+from .roster import Member, Members, linear_of, retuned
+
+_COUNTING_ROUNDS, _CLUSTER_ROUNDS, _SETTLED = 8, 3, 0.01
+_NEAR_TIE = 0.015  # nats a row
+
+
+class Correction(NamedTuple):
+    """The fits under one frozen T."""
+
+    members: list[Member]
+    gaussian: list[Member]  # empty where it would cost too much
+    calibration: Calibration
+
+
+def _cluster_logits(evidence: Evidence, gaussian: GaussianLearner) -> np.ndarray:
+    """Clusters keep apart two classes that are often given each other's labels; a softmax merges them."""
+    matrix = (np.eye(evidence.num_classes) + 1 / evidence.num_classes) / 2
+    for _ in range(_CLUSTER_ROUNDS):
+        logits = gaussian.fit(evidence.likelihood(matrix)).held_out_logits
+        matrix = evidence.counted_matrix(logits.argmax(1))
+    return logits
+
+
+def _sharp_matrix(evidence: Evidence, best: Member, predicted: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """Counts hard predictions, refits under that T, and repeats. Likelihood would settle for T = I.
+
+    The `added` logits join each round's.
+    """
+    (learner, fit), matrix = best, evidence.counted_matrix(predicted)
+    for _ in range(_COUNTING_ROUNDS):
+        fit, before = learner.refit(evidence.likelihood(matrix), fit), matrix
+        matrix = evidence.counted_matrix((fit.held_out_logits + added).argmax(1))
+        if np.abs(matrix - before).sum() / (2 * len(matrix)) < _SETTLED:
+            break
+    return matrix
+
+
+def best_correction(blender: Blender, plain: Members, predicted: np.ndarray) -> Correction:
+    """Counts from the plain fits and, on few rows, from clusters, which win a near-tie."""
+    evidence, gaussian = blender.evidence, GaussianLearner(linear_of(plain).view)
+    best = min(plain.values(), key=lambda member: member.fit.loss)
+
+    def corrected(predicted: np.ndarray, added: np.ndarray) -> Correction:
+        likelihood = evidence.likelihood(_sharp_matrix(evidence, best, predicted, added))
+        members = retuned(plain.values(), likelihood)
+        extra = (
+            [Member(gaussian, gaussian.fit(likelihood))] if len(evidence) <= sizes.ROWS_FOR_GAUSSIAN else []
+        )
+        return Correction(members, extra, blender.calibrate(members + extra, noisy=True))
+
+    usual = corrected(predicted, np.zeros(1))
+    if len(evidence) > sizes.ROWS_FOR_CLUSTERS:
+        return usual
+    clusters = _cluster_logits(evidence, gaussian)
+    clustered = corrected(clusters.argmax(1), clusters)
+    first, second = (
+        evidence.hard_likelihood(each.calibration.probs.argmax(1)) for each in (usual, clustered)
+    )
+    return usual if first - second > _NEAR_TIE * len(evidence) else clustered

@@ -1,0 +1,78 @@
+"""The two ways to learn from a user's data, behind one call. Either way each row is judged out of fold."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+from tqdm import tqdm
+
+from ..errors import InputError, require_known
+from ..learners.folds import make_folds
+from ..learners.interface import Task
+from ..learners.method import MethodLearner
+from ..methods import METHODS
+from ..noise.evidence import Evidence
+from ..training.api import training_metrics
+from ..training.setup import Choice, choose
+from .policy import Labelled, Learnt, fit_auto
+from .probabilities import beliefs_from_probabilities
+from .sizes import require_affordable
+
+AUTO = "auto"
+
+
+class AutoPlan:
+    """Blends the learners that the data can afford."""
+
+    model = None
+
+    def with_values(self, values: Mapping[str, Any]) -> "AutoPlan":
+        return self
+
+    def require_affordable(self, shape: tuple[int, ...], num_classes: int) -> None:
+        require_affordable(shape[0], int(np.prod(shape[1:])), num_classes)
+
+    def learn(self, seed: int, data: Labelled, checkpoints: Path | None) -> Learnt:
+        with tqdm(bar_format="{desc} [{elapsed}]", leave=False, disable=None) as status:
+            return fit_auto(seed, data, announce=status.set_description_str)
+
+
+class MethodPlan(NamedTuple):
+    """One learner: the method that the user named."""
+
+    choice: Choice
+
+    @property
+    def model(self) -> Any:
+        return self.choice.model
+
+    def with_values(self, values: Mapping[str, Any]) -> "MethodPlan":
+        return MethodPlan(self.choice.with_values(values))
+
+    def require_affordable(self, shape: tuple[int, ...], num_classes: int) -> None:
+        require_affordable(shape[0], 1, num_classes)
+
+    def learn(self, seed: int, data: Labelled, checkpoints: Path | None) -> Learnt:
+        verified = np.zeros(data.votes.num_rows, bool) if data.verified is None else data.verified
+        folds = make_folds(data.features.dense, data.votes, verified, seed)
+        task = Task(data.features, folds.fold[folds.place], data.num_classes, seed)
+        learner = MethodLearner(task, data.votes, self.choice, checkpoints)
+        fit = learner.fit(Evidence(data.votes, verified, data.num_classes).as_given)
+        beliefs = beliefs_from_probabilities(seed, softmax(fit.held_out_logits, axis=1), data)
+        metrics = {**training_metrics(fit.state), "transition_source": "out of fold"}
+        return Learnt(fit.state.model, beliefs, f"{learner.name}, as asked", metrics, fit.state)
+
+
+Plan = AutoPlan | MethodPlan
+
+
+def plan_for(method: str, model: str | None, settings: Mapping[str, Any]) -> Plan:
+    require_known("method", method, [AUTO, *METHODS])
+    if method != AUTO:
+        return MethodPlan(choose(method, model, settings))
+    if model or settings:
+        flag = "model" if model else next(iter(settings)).replace("_", "-")
+        raise InputError(f"auto chooses its own settings and takes no --{flag}; name a --method to set one")
+    return AutoPlan()

@@ -1,0 +1,48 @@
+"""A named method, such as `tv-if`, trained once without each fold and once on all rows."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from ..labels import Votes
+from ..models.terms import Term
+from ..runtime.arrays import as_key
+from ..training.api import Result, train_chosen
+from ..training.setup import Choice
+from .folds import NUM_FOLDS
+from .interface import Fit, Learner, Task, held_out_loss
+
+
+class MethodLearner(Learner):
+    """It brings its own noise model, so it learns from the votes and is only scored by the likelihood.
+
+    A fit's state is the `Result` on all rows.
+    """
+
+    def __init__(self, task: Task, votes: Votes, choice: Choice, checkpoints: Path | None) -> None:
+        self.name = f"{choice.method} with {choice.model}"
+        self.task, self.votes, self.choice, self.checkpoints = task, votes, choice, checkpoints
+
+    def train_without(self, fold: int) -> Result:
+        task = self.task
+        return train_chosen(
+            jax.random.fold_in(as_key(task.seed), fold),
+            task.features.dense,
+            self.votes.where(task.fold[self.votes.row] != fold),
+            task.num_classes,
+            self.choice,
+            checkpoint_dir=self.checkpoints and self.checkpoints / f"fit{fold}",
+            progress=True,
+        )
+
+    def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:
+        logits = np.zeros(likelihood.shape, np.float32)
+        for fold in np.unique(self.task.fold):
+            held_out = self.task.fold == fold
+            logits[held_out] = self.train_without(int(fold)).model.logits(self.task.features.dense[held_out])
+        return Fit(logits, held_out_loss(logits, likelihood), self.train_without(NUM_FOLDS))
+
+    def term(self, fit: Fit) -> Term:
+        classes = self.task.num_classes
+        return Term("outside", {"predict": fit.state.model.logits}, np.eye(classes), np.zeros(classes))

@@ -1,0 +1,101 @@
+"""A network that learns the rows' posteriors, which are far cleaner than their labels."""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from ..core import bayes_posterior
+from ..core.simplex import TINY
+from ..models.terms import Basis, Term, scaled
+from .interface import Fit, Learner, Task, held_out_loss
+
+HIDDEN = 512
+_EPOCHS, _LEAST_STEPS, _BATCH, _RATE, _DECAY = 8, 250, 256, 2e-3, 0.1
+_JITTER, _JITTER_DRAWS, _ROWS_TO_MEASURE = 0.8, 2048, 300
+
+
+class Student(NamedTuple):
+    hidden_kernel: Array
+    hidden_bias: Array
+    kernel: Array
+    bias: Array
+
+    def logits(self, values: Any) -> Any:
+        hidden = values @ self.hidden_kernel + self.hidden_bias
+        return (hidden * (hidden > 0)) @ self.kernel + self.bias
+
+
+def jitter_for(values: np.ndarray) -> float:
+    """The deviation of noise that moves a row most of the way to its nearest neighbour.
+
+    That is large among hundreds of features, and too small to blur a boundary among a few.
+    """
+    from sklearn.neighbors import NearestNeighbors
+
+    distances, _ = NearestNeighbors(n_neighbors=2).fit(values).kneighbors(values[:_ROWS_TO_MEASURE])
+    return _JITTER * float(np.median(distances[:, 1]) / np.sqrt(values.shape[1]))
+
+
+@jax.jit
+def _train(key: Array, values: Array, targets: Array, order: Array, jitter: float) -> Student:
+    """`order` is [steps, B] row numbers."""
+    kernel_key, jitter_key = jax.random.split(key)
+    width, num_classes, steps = values.shape[1], targets.shape[1], len(order)
+    kernel = jax.random.normal(kernel_key, (width, HIDDEN)) / width**0.5
+    first = Student(kernel, jnp.zeros(HIDDEN), jnp.zeros((HIDDEN, num_classes)), jnp.zeros(num_classes))
+    # Fresh draws at each step would cost more than the network.
+    draws = jitter * jax.random.normal(jitter_key, (_JITTER_DRAWS, width))
+    optimizer = optax.adamw(
+        lambda step: _RATE * jnp.minimum(20 * (step + 1) / steps, 1) * (1 - step / steps), weight_decay=_DECAY
+    )
+
+    def loss(student: Student, rows: Array, step: Array) -> Array:
+        jittered = values[rows] + draws[(rows + step) % _JITTER_DRAWS]
+        return optax.softmax_cross_entropy(student.logits(jittered), targets[rows]).mean()
+
+    def update(step: Array, carry: tuple[Student, optax.OptState]) -> tuple[Student, optax.OptState]:
+        student, state = carry
+        updates, state = optimizer.update(jax.grad(loss)(student, order[step], step), state, student)
+        return jax.tree.map(jnp.add, student, updates), state
+
+    return jax.lax.fori_loop(0, steps, update, (first, optimizer.init(first)))[0]
+
+
+class NetworkLearner(Learner):
+    """Its targets are the posteriors under a `teacher`'s out-of-fold probabilities.
+
+    Five more networks would cost too much, so only the first fold gets logits from one. The other rows
+    keep the teacher's.
+    """
+
+    name = "network"
+
+    def __init__(self, task: Task, scaling: Basis, teacher: np.ndarray) -> None:
+        self.task, self.scaling, self.teacher = task, scaling, teacher
+
+    def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:
+        values, seed = scaled(self.scaling, self.task.features.dense), self.task.seed
+        generator = np.random.default_rng(seed)
+        shape = (max(_EPOCHS * len(values) // _BATCH, _LEAST_STEPS), _BATCH)
+        targets = jax.jit(jax.vmap(bayes_posterior))(self.teacher, likelihood)
+        train = functools.partial(_train, jax.random.key(seed), jnp.asarray(values), targets)
+        jitter = jitter_for(values)
+
+        def trained_on(rows: np.ndarray) -> Student:
+            passes = [generator.permutation(rows) for _ in range(1 + math.prod(shape) // len(rows))]
+            return jax.tree.map(np.asarray, train(np.resize(passes, shape), jitter))
+
+        held_out, logits = self.task.fold == 0, np.log(np.maximum(self.teacher, TINY))
+        logits[held_out] = trained_on(np.flatnonzero(~held_out)).logits(values[held_out])
+        return Fit(logits, held_out_loss(logits, likelihood), trained_on(np.arange(len(values))))
+
+    def term(self, fit: Fit) -> Term:
+        student = fit.state
+        basis = {**self.scaling, "kernel": student.hidden_kernel, "bias": student.hidden_bias}
+        return Term("hidden", basis, student.kernel, student.bias)

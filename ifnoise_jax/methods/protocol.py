@@ -1,0 +1,129 @@
+"""What a method is to the trainer. A method sees no row index, no device and no clean label."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from ..core.transitions import Transition
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.arrays import PyTree
+
+
+class MethodState(NamedTuple):
+    """All that a method remembers. The field says who updates it."""
+
+    learned: PyTree = ()  # by gradient, through the method's optimiser
+    shared: PyTree = ()  # by the method's own rule, or fixed
+    rows: PyTree = ()  # one row an example: [N, ...] in all, [B, ...] inside the loss
+
+
+class Problem(NamedTuple):
+    """The sizes of a stage, and the given labels of all N rows (held-out rows have weight 0)."""
+
+    num_classes: int
+    batch_size: int
+    steps: int
+    epochs: int
+    labels: Labels
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.labels.classes)
+
+
+class Progress(NamedTuple):
+    """How far the stage has come. `step` and `epoch` are traced and count from 0."""
+
+    step: Array
+    epoch: Array
+    epochs: int
+
+
+def _no_state(key: Array, problem: Problem) -> MethodState:
+    return MethodState()
+
+
+class Method(NamedTuple):
+    """A way to train for one stage, as pure functions.
+
+    Attributes:
+        loss: (key, state, outputs, labels, progress) -> (the batch's loss, the next state).
+        init: (key, problem) -> the first state.
+        optimizer: problem -> the optimiser of `state.learned`.
+        transition: state -> T, for a method that has one. Weights of shape [rows, R] make it T(x).
+        column: (state with one example's row, logits, label) -> column y of the matrix in the loss.
+        end_epoch: (state with all rows, all labels, progress) -> the next state.
+    """
+
+    loss: Callable[[Array, MethodState, Outputs, Labels, Progress], tuple[Array, MethodState]]
+    init: Callable[[Array, Problem], MethodState] = _no_state
+    optimizer: Callable[[Problem], optax.GradientTransformation] | None = None
+    transition: Callable[[MethodState], Transition] | None = None
+    column: Callable[[MethodState, Array, Array], Array] | None = None
+    end_epoch: Callable[[MethodState, Labels, Progress], MethodState] | None = None
+
+
+class Snapshot(Protocol):
+    """A network and its method's state, seen from the host. `rows=None` means all N rows."""
+
+    method: Method
+    state: MethodState
+    labels: Labels
+    training_rows: np.ndarray
+    validation_rows: np.ndarray
+
+    def logits(self, rows: np.ndarray | None = None) -> np.ndarray: ...
+
+    def features(
+        self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
+    ) -> np.ndarray: ...
+
+
+class Stage(NamedTuple):
+    """One stretch of training. A recipe is a tuple of stages.
+
+    Attributes:
+        share: its part of the run's epochs, relative to the other stages'.
+        start: (key, the method's first state, the stage before) -> the state to begin from. It runs
+            once on the host, and must keep the state's tree structure.
+        restart: begin from a freshly initialised network.
+        choose: the epoch to keep: the best on held-out given labels by accuracy or by loss, or the last.
+            `hard_loss` is the loss of the predicted class alone, through T, and so ignores confidence.
+        optimizer: replaces the run's optimiser for the network.
+        rate_scale: multiplies the network's updates.
+        joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
+        report: for a recipe's last stage, the class-level T to report in place of the method's own, if any.
+    """
+
+    name: str
+    method: Method
+    share: float = 1.0
+    start: Callable[[Array, MethodState, Snapshot], MethodState] | None = None
+    restart: bool = False
+    choose: Literal["accuracy", "loss", "hard_loss", "last"] = "accuracy"
+    optimizer: optax.GradientTransformation | None = None
+    rate_scale: float = 1.0
+    joins_schedule: bool = False
+    report: Callable[[Snapshot], Array | None] | None = None
+
+
+Recipe = tuple[Stage, ...]
+
+
+def push_rows(transition: Transition, probs: Array) -> Array:
+    """T(x)^T p for a batch, whether the rows share their weights or each has its own. [B, K] -> [B, K]."""
+    weights_axis = 0 if transition.weights.ndim == 2 else None
+    return jax.vmap(lambda weights, p: Transition(transition.bases, weights).push(p), (weights_axis, 0))(
+        transition.weights, probs
+    )
+
+
+def class_level(matrix: Array) -> Transition:
+    """One T for every example."""
+    return Transition(matrix[None], jnp.ones(1))

@@ -1,0 +1,177 @@
+"""A trained model, and its stored form: JSON and safetensors, with no pickle."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from flax import traverse_util
+from flax.errors import FlaxError
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+from scipy.special import softmax
+
+from ..errors import InputError
+from ..runtime.arrays import PyTree, check_inputs
+from ..runtime.features import DENSE, Features
+from ..runtime.sealing import is_intact, sealed
+from . import build_module
+from .linen import apply_network
+from .terms import Sum
+
+FORMAT_VERSION = 2
+DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+_VALUES_A_BATCH, _ROWS_A_SUM = 2**20, 4096
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """A Flax module and its variables. It takes inputs as they were given to training, unscaled.
+
+    Attributes:
+        module: the Flax module.
+        variables: its parameters and other collections.
+        input_shape: the shape of one row.
+        num_classes: K.
+        architecture: the name, settings and precision of one of the library's networks, else None.
+    """
+
+    module: nn.Module
+    variables: PyTree = dataclasses.field(repr=False)
+    input_shape: tuple[int, ...]
+    num_classes: int
+    architecture: dict[str, Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    @functools.cached_property
+    def _forward(self) -> Callable[..., Any]:
+        module = self.module
+        return jax.jit(lambda variables, block: apply_network(module, variables, block)[0].logits)
+
+    def _network_logits(self, inputs: Any) -> np.ndarray:
+        batch_size = int(np.clip(_VALUES_A_BATCH // np.prod(self.input_shape), 16, 256))
+        order = np.resize(np.arange(len(inputs)), (-(-len(inputs) // batch_size), batch_size))
+        variables = jax.device_put(self.variables)
+        pieces = [np.asarray(self._forward(variables, np.asarray(inputs[line]))) for line in order]
+        return np.concatenate(pieces)[: len(inputs)]
+
+    def logits(self, inputs: Any) -> np.ndarray:
+        """The scores whose softmax is `predict_proba`.
+
+        Args:
+            inputs: [N, *input_shape].
+
+        Returns:
+            [N, K].
+        """
+        features = inputs if isinstance(inputs, Features) else Features(check_inputs(inputs))
+        if (shape := tuple(features.dense.shape[1:])) != self.input_shape:
+            raise InputError(f"the model takes rows of shape {self.input_shape}, not {shape}")
+        if not isinstance(self.module, Sum):
+            return self._network_logits(features.dense)
+        if {block for _, block in self.module.terms} - {DENSE, *features.sparse}:
+            raise InputError("this model reads text, so open it with load_run and give it the raw rows")
+        parts = (slice(start, start + _ROWS_A_SUM) for start in range(0, features.num_rows, _ROWS_A_SUM))
+        params = self.variables["params"]
+        return np.concatenate([self.module.logits(params, features.take(part).flat()) for part in parts])
+
+    def predict_proba(self, inputs: Any) -> np.ndarray:
+        """The probability of each true class.
+
+        Args:
+            inputs: [N, *input_shape].
+
+        Returns:
+            [N, K], with rows that sum to 1.
+        """
+        return softmax(self.logits(inputs), axis=1)
+
+    def predict(self, inputs: Any) -> np.ndarray:
+        """The likeliest true class.
+
+        Args:
+            inputs: [N, *input_shape].
+
+        Returns:
+            [N] class indices.
+        """
+        return self.logits(inputs).argmax(1)
+
+    def save(self, folder: str | Path) -> None:
+        """Writes model.json and model.safetensors, for `load_model`.
+
+        Args:
+            folder: made if it does not exist.
+        """
+        flat = traverse_util.flatten_dict(self.variables, sep="/")
+        arrays = {name: np.array(leaf, order="C") for name, leaf in flat.items()}
+        if any(array.dtype == object for array in arrays.values()):
+            raise InputError("this model holds an estimator of your own, so only pickle can store it")
+        folder, weights = Path(folder), save(arrays)
+        folder.mkdir(parents=True, exist_ok=True)
+        description = {
+            "format_version": FORMAT_VERSION,
+            "architecture": self.architecture,
+            "input_shape": self.input_shape,
+            "num_classes": self.num_classes,
+        }
+        (folder / WEIGHTS).write_bytes(weights)
+        (folder / DESCRIPTION).write_text(json.dumps(sealed(description, weights), indent=2) + "\n")
+
+
+def _gives_numbers(model: Model) -> bool:
+    """Format 1 has no checksum, so its models are tried instead."""
+    logits = model.logits(np.ones((1, *model.input_shape), np.float32))
+    return logits.shape == (1, model.num_classes) and bool(np.isfinite(logits).all())
+
+
+def load_model(folder: str | Path, module: nn.Module | None = None) -> Model:
+    """Opens a stored model.
+
+    Args:
+        folder: a run folder, or one that `Model.save` wrote.
+        module: a network of your own, if the model was trained with one.
+
+    Returns:
+        The model.
+
+    Raises:
+        InputError: it is missing, damaged, or from a newer release.
+    """
+    folder = Path(folder)
+    damaged = f"the model in {folder} is damaged"
+    try:
+        description, weights = (
+            json.loads((folder / DESCRIPTION).read_bytes()),
+            (folder / WEIGHTS).read_bytes(),
+        )
+        variables = traverse_util.unflatten_dict(load(weights), sep="/")
+        version, architecture = description["format_version"], description["architecture"]
+        if version > FORMAT_VERSION:
+            raise InputError(f"the model in {folder} is from a newer ifnoise_jax; upgrade to open it")
+        if not is_intact(description, weights):
+            raise InputError(f"{damaged}: its files do not match their checksum")
+        shape, num_classes = tuple(description["input_shape"]), description["num_classes"]
+        if module is not None:
+            return Model(module, variables, shape, num_classes, architecture)
+        if architecture is None:
+            raise InputError(f"the model in {folder} is a Flax module of your own; pass it as `module`")
+        name, settings, precision = (architecture[field] for field in ("name", "settings", "precision"))
+        module = build_module(name, settings, shape, num_classes, precision)
+        model = Model(module, variables, shape, num_classes, architecture)
+        if version == 1 and not _gives_numbers(model):
+            raise InputError(f"{damaged}: it predicts no numbers")
+        return model
+    except FileNotFoundError:
+        raise InputError(f"{folder} holds no model: it needs {DESCRIPTION} and {WEIGHTS}") from None
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError, SafetensorError, FlaxError) as error:
+        raise InputError(f"{damaged} ({str(error)[:160]})") from None

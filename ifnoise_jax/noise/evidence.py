@@ -1,0 +1,69 @@
+"""What the votes say of each row's true class under a matrix, and which matrix predictions imply."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..core import bayes_posterior, dirichlet_mean
+from ..core.simplex import TINY
+from ..labels import Votes
+
+_NEVER = 1e-6  # the chance of a label that a matrix rules out
+
+_posteriors = jax.jit(jax.vmap(bayes_posterior))
+_row_shares = jax.jit(dirichlet_mean)
+
+
+def posterior_of(probs: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+    """P(true class | the row's features and labels). [N, K] each."""
+    return np.array(_posteriors(probs, likelihood))
+
+
+class Evidence:
+    """The votes on some rows. A `trusted` row's label is its true class."""
+
+    def __init__(self, votes: Votes, trusted: np.ndarray, num_classes: int) -> None:
+        self.votes, self.trusted, self.num_classes = votes, trusted, num_classes
+        self.labels: Any = votes.counts()
+        self.as_given = self.likelihood(np.eye(num_classes))
+
+    def __len__(self) -> int:
+        return len(self.trusted)
+
+    def likelihood(self, matrix: np.ndarray) -> np.ndarray:
+        """[N, K]: P(the row's labels | true class), over its largest. Annotators count as independent."""
+        log_columns, log_exact = (
+            np.log(np.maximum(each.T, _NEVER), dtype=np.float32) for each in (matrix, np.eye(len(matrix)))
+        )
+        total = np.zeros((len(self), len(matrix)), np.float32)
+        for classes, counts in zip(self.labels.classes.T, self.labels.shares.T, strict=True):
+            total += counts[:, None] * np.where(
+                self.trusted[:, None], log_exact[classes], log_columns[classes]
+            )
+        return np.maximum(np.exp(total - total.max(1, keepdims=True)), _NEVER)
+
+    def confusion(self, predicted: np.ndarray) -> np.ndarray:
+        """[K, K]: the labels given to the doubted rows of each predicted class."""
+        counts = np.zeros((self.num_classes,) * 2)
+        np.add.at(
+            counts, (predicted[:, None], self.labels.classes), self.labels.shares * ~self.trusted[:, None]
+        )
+        return counts
+
+    def counted_matrix(self, predicted: np.ndarray) -> np.ndarray:
+        """T, were the predictions the true classes. A rarely predicted class leans on the average class."""
+        counts, size = self.confusion(predicted), self.num_classes
+        rate = min(1 - (np.trace(counts) + 1) / (counts.sum() + 1), 0.9 - 1 / size)
+        prior = max(2, size / 4) * np.where(np.eye(size, dtype=bool), 1 - rate, rate / (size - 1))
+        return np.asarray(_row_shares(counts + prior))
+
+    def hard_likelihood(self, predicted: np.ndarray) -> float:
+        """The labels' log-likelihood, were the predictions the true classes."""
+        chances = self.counted_matrix(predicted)[predicted[:, None], self.labels.classes]
+        return float(np.sum(self.labels.shares * np.log(chances + TINY)))
+
+    def gain_over_shares(self, probs: np.ndarray) -> float:
+        """In nats: how much better `probs` predict the labels than the classes' shares do."""
+        shares = (self.as_given * (self.labels.weight > 0)[:, None]).sum(0)
+        return float(np.log((probs * self.as_given).sum(1) / (self.as_given @ (shares / shares.sum()))).sum())

@@ -1,0 +1,48 @@
+"""XLA options for a CPU."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from .arrays import PyTree
+
+_FOR_STEPS = (("xla_cpu_copy_insertion_use_region_analysis", True),)  # updates the weights in place
+_FOR_CONVOLUTIONS = (
+    ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),
+    ("xla_cpu_prefer_vector_width", 512),
+    ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
+    ("xla_disable_hlo_passes", "cse_barrier_expander"),  # or the layers' barriers go before fusion
+)
+_FOR_TABLES = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),)
+_UNOPTIMIZED = (("xla_backend_optimization_level", 0),)
+
+
+@functools.cache
+def _where_known(options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    try:
+        jax.jit(lambda value: value + 1, compiler_options=dict(options)).lower(0).compile()
+    except jax.errors.JaxRuntimeError:  # XLA renames its options between releases
+        return {}
+    return dict(options)
+
+
+def compiler_options(params: PyTree) -> dict[str, Any]:
+    """Those that speed up a step. The convolutions' would slow a dense network down."""
+    convolutional = any(leaf.ndim == 4 for leaf in jax.tree.leaves(params))
+    return _where_known(_FOR_STEPS) | (_where_known(_FOR_CONVOLUTIONS) if convolutional else {})
+
+
+def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Optimising a network's random initialisers takes far longer than running them unoptimised."""
+    return jax.jit(function, compiler_options=_where_known(_UNOPTIMIZED))
+
+
+def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For arrays shaped [classes, rows], over whose softmax YNN's reductions are 100 times too slow."""
+    # The options are looked up at the first call, since importing must not start a backend.
+    jitted = functools.cache(lambda: jax.jit(function, compiler_options=_where_known(_FOR_TABLES)))
+    return functools.wraps(function)(lambda *arguments: jitted()(*arguments))

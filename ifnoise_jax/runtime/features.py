@@ -1,0 +1,28 @@
+"""What encoders give and learners take."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+DENSE = "dense"
+
+
+class Features(NamedTuple):
+    """Rows as numbers: one dense array, and by name any blocks that must stay sparse, such as word counts."""
+
+    dense: np.ndarray
+    sparse: Mapping[str, Any] = {}
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.dense)
+
+    def take(self, rows: Any) -> "Features":
+        return Features(self.dense[rows], {name: block[rows] for name, block in self.sparse.items()})
+
+    def flat(self) -> "Features":
+        return self._replace(dense=self.dense.reshape(self.num_rows, -1).astype(np.float32, copy=False))
+
+    def block(self, name: str) -> Any:
+        return self.dense if name == DENSE else self.sparse[name]

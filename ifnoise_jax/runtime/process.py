@@ -1,0 +1,44 @@
+"""What a program sets up once for its process. The library itself changes nothing global."""
+
+import ctypes
+import platform
+
+import jax
+
+from ..errors import InputError
+from .cache import cache_folder
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_HEARTBEAT_SECONDS = 30
+
+
+def tune_process() -> None:
+    """Keeps compiled programs between runs, and freed memory between steps."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled" / platform.node()))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena keeps blocks over 64 MB
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
+    """Starts `jax.distributed`. With no arguments, JAX reads them from a TPU pod or from Slurm."""
+    if len({argument is None for argument in (coordinator, processes, process_id)}) > 1:
+        raise InputError("give --coordinator, --processes and --process-id together, or --distributed alone")
+    local = coordinator is not None and coordinator.startswith(("localhost:", "127."))
+    try:
+        jax.distributed.initialize(
+            coordinator,
+            processes,
+            process_id,
+            heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
+            coordinator_bind_address=coordinator if local else None,
+        )
+    except ValueError as error:
+        raise InputError(
+            f"cannot join the other hosts ({error}); check --coordinator and the counts"
+        ) from None

@@ -1,0 +1,128 @@
+"""The library's training step under `jax.pmap`, for people who write their own loop."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import flax.linen as nn
+import jax
+import numpy as np
+from jax import Array
+
+from ..errors import InputError
+from ..labels import Votes, check_labels
+from ..methods.protocol import Method, Stage
+from ..models.stored import Model
+from ..runtime.arrays import PyTree, as_key, check_inputs
+from .evaluation import Evaluator, NetworkSnapshot
+from .feed import Feed
+from .loop import StageKeys, first_train_state
+from .plan import epoch_order, plan_stages, split_rows
+from .setup import choose, resolve_setup
+from .sharding import Layout
+from .step import Batch, Learner, TrainState, batch_labels
+
+_AXIS = "devices"
+
+
+def _first_copy(tree: PyTree) -> PyTree:
+    return jax.tree.map(lambda leaf: np.array(leaf)[0], tree)
+
+
+class PmapStage:
+    """One stage of a recipe.
+
+    Attributes:
+        step: the pmapped (state, batch) -> state, with a leading device axis. It donates the state.
+        end_epoch: the pmapped state -> state that closes an epoch.
+    """
+
+    def __init__(self, trainer: "PmapTrainer", index: int, learner: Learner) -> None:
+        self._trainer, self._index, self._learner = trainer, index, learner
+        self._stage, self._keys = trainer._setup.recipe[index], StageKeys.derive(trainer._key, index)
+        self.name, self.epochs = self._stage.name, learner.problem.epochs
+        gather = functools.partial(jax.lax.all_gather, axis_name=_AXIS, tiled=True)
+        labels = jax.tree.map(jax.numpy.asarray, learner.problem.labels)
+        spread = functools.partial(jax.pmap, axis_name=_AXIS, devices=trainer._devices, donate_argnums=0)
+        self.step = spread(lambda state, batch: learner.step(self._keys.steps, state, batch, gather, _AXIS))
+        self.end_epoch = spread(lambda state: learner.end_epoch(state, labels))
+
+    def begin(self, state: TrainState | None = None) -> TrainState:
+        """The stage's first state, on every device, from the `state` in which the stage before ended."""
+        trainer, previous, carried = self._trainer, None, None
+        if (state is None) != (self._index == 0):
+            raise InputError("the first stage begins from None, and each later one from the state before it")
+        if state is not None:
+            before, ended = trainer.stages[self._index - 1]._learner, _first_copy(state)
+            previous = trainer._snapshot(ended.variables, before.method, ended.method)
+            carried = ended.optimizer if before.optimizer is self._learner.optimizer else None
+        first = first_train_state(
+            self._keys, self._stage, self._learner, trainer._initialize, previous, carried
+        )
+        copies = jax.tree.map(lambda leaf: np.stack([leaf] * len(trainer._devices)), first)
+        return jax.pmap(lambda own: own, devices=trainer._devices)(copies)
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        """An epoch's batches in `train`'s order, shaped [devices, rows a device, ...]."""
+        trainer, problem = self._trainer, self._learner.problem
+        for line in epoch_order(self._keys.order, epoch, trainer._training_rows, trainer._setup.options):
+            labels, rows = batch_labels(problem.labels, line)
+            batch = Batch(trainer._inputs[np.asarray(rows)], labels, rows)
+            yield jax.tree.map(
+                lambda leaf: np.reshape(leaf, (len(trainer._devices), -1, *leaf.shape[1:])), batch
+            )
+
+
+class PmapTrainer:
+    """Takes `train`'s arguments, and hands over the `stages` instead of running them.
+
+    Choosing an epoch and saving are then the caller's. docs/scaling.md shows the loop.
+    """
+
+    def __init__(
+        self,
+        key: Array | int,
+        inputs: Any,
+        labels: Any,
+        method: str | Method | Sequence[Stage] = "tv-if",
+        model: str | nn.Module | None = None,
+        *,
+        num_classes: int | None = None,
+        devices: Sequence[Any] | None = None,
+        **settings: Any,
+    ) -> None:
+        self._key, self._inputs = as_key(key), check_inputs(inputs)
+        self._devices = list(devices or jax.local_devices())
+        votes, self._num_classes = check_labels(labels, len(self._inputs), num_classes)
+        self._setup = setup = resolve_setup(
+            choose(method, model, settings), self._inputs.shape, self._num_classes
+        )
+        self._initialize, options = setup.initializer(self._inputs), setup.options
+        if options.batch_size % len(self._devices):
+            raise InputError(
+                f"batch_size {options.batch_size} must be a multiple of the {len(self._devices)} devices"
+            )
+        given = Votes.from_columns(votes).distributions()
+        self._training_rows, held_out = split_rows(
+            jax.random.fold_in(self._key, 0), given, options.validation_share
+        )
+        layout = Layout(options.batch_size, self._devices[:1])
+        evaluator, feed = Evaluator(setup.module, layout, options.batch_size), Feed(self._inputs, layout)
+        self._snapshot = functools.partial(
+            NetworkSnapshot, evaluator, feed, given, self._training_rows, held_out
+        )
+        plans = plan_stages(setup.recipe, options, given, self._training_rows, self._num_classes)
+        self.stages = [
+            PmapStage(
+                self,
+                index,
+                Learner(
+                    setup.module, stage.method, stage.optimizer or setup.optimizer, *plan, options.augment
+                ),
+            )
+            for index, (stage, plan) in enumerate(zip(setup.recipe, plans, strict=True))
+        ]
+
+    def model(self, state: TrainState) -> Model:
+        setup, shape = self._setup, tuple(self._inputs.shape[1:])
+        return Model(setup.module, _first_copy(state.variables), shape, self._num_classes, setup.architecture)

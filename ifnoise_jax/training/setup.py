@@ -1,0 +1,142 @@
+"""From names and settings to a recipe, a module and the options of a run."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import numpy as np
+import optax
+from jax import Array
+
+from ..errors import InputError, require_known
+from ..methods import METHODS
+from ..methods.protocol import Method, Recipe, Stage
+from ..models import MODELS, build_module, default_model
+from ..models.layers import Network
+from ..models.linen import init_network
+from ..models.pretrained import hub_tensors, with_resnet_weights
+from ..runtime.arrays import PyTree, digest
+from ..runtime.compiling import jit_for_one_call
+from ..runtime.settings import declared_settings, settings_of
+from .options import Options
+
+
+class Setup(NamedTuple):
+    recipe: Recipe
+    module: nn.Module
+    options: Options
+    optimizer: optax.GradientTransformation
+    architecture: dict[str, Any] | None
+    settings: dict[str, Any]  # every setting, given or default
+
+    def initializer(self, inputs: Any) -> Callable[[Array], PyTree]:
+        """key -> the network's first variables, with the input scaling or the pretrained weights."""
+        scaling = {"scaling": self.module.measure(inputs)} if isinstance(self.module, Network) else {}
+        example = np.zeros((1, *inputs.shape[1:]), np.float32)
+        fresh = jit_for_one_call(functools.partial(init_network, module=self.module, example=example))
+
+        def initialize(key: Array) -> PyTree:
+            variables = {**fresh(key), **scaling}
+            if self.architecture and self.architecture["settings"].get("pretrained"):
+                return with_resnet_weights(
+                    variables, hub_tensors(str(MODELS[self.architecture["name"]].weights))
+                )
+            return variables
+
+        return initialize
+
+
+class Choice(NamedTuple):
+    """A method, a model and the settings that were given for them, checked. `choose` makes one."""
+
+    method: Any
+    model: Any
+    given: Mapping[str, Any]
+    optimizer: optax.GradientTransformation | None = None  # the user's own
+
+    def with_values(self, values: Mapping[str, Any]) -> "Choice":
+        """With arrays in place of the names of the files that held them."""
+        return self._replace(given={**self.given, **values})
+
+
+def choose(method: Any, model: Any, given: Mapping[str, Any]) -> Choice:
+    """The one check of names and settings. It needs no data, so it can come before a slow read."""
+    given = dict(given)
+    owners: list[Callable[..., Any]] = []
+    is_own = isinstance(given.get("optimizer"), optax.GradientTransformation)
+    optimizer = given.pop("optimizer") if is_own else None
+    if isinstance(method, str):
+        require_known("method", method, METHODS)
+        owners.append(METHODS[method].build)
+    if isinstance(model, str):
+        require_known("model", model, MODELS)
+        owners.append(MODELS[model].build)
+    elif model is None:  # the data will choose between two networks that have the same settings
+        owners.append(MODELS["cnn"].build)
+    declared = {
+        name: setting for owner in (*owners, Options) for name, setting in declared_settings(owner).items()
+    }
+    for name in given:
+        require_known("setting for this method and model:", name, declared)
+    return Choice(
+        method, model, {name: declared[name].check(value) for name, value in given.items()}, optimizer
+    )
+
+
+def _own_recipe(method: Any) -> Recipe:
+    if isinstance(method, Method):
+        return (Stage("train", method),)
+    stages = (method,) if isinstance(method, Stage) else method
+    if not (
+        isinstance(stages, tuple | list) and stages and all(isinstance(stage, Stage) for stage in stages)
+    ):
+        raise InputError("method must be a name, a Method, or a sequence of Stage")
+    return tuple(stages)
+
+
+def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> Setup:
+    """Fills in the defaults that follow the data. `shape` is that of all the inputs."""
+    method, model, given, own_optimizer = choice
+    model = default_model(tuple(shape[1:])) if model is None else model
+    defaults = Options(**(MODELS[model].options if isinstance(model, str) else {})).scaled_to(shape[0])
+    if own_optimizer:  # it brings its own schedule
+        defaults = dataclasses.replace(defaults, schedule="constant")
+    options = Options(**settings_of(Options, {**dataclasses.asdict(defaults), **given}))
+    if options.augment and len(shape) != 4:
+        raise InputError(
+            "augment crops and flips images, so it needs inputs of (rows, height, width, channels)"
+        )
+
+    method_settings = settings_of(METHODS[method].build, given) if isinstance(method, str) else {}
+    recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else _own_recipe(method)
+    module: nn.Module
+    model_settings, architecture = {}, None
+    if isinstance(model, str):
+        model_settings = settings_of(MODELS[model].build, given)
+        architecture = {"name": model, "settings": model_settings, "precision": options.precision}
+        module = build_module(model, model_settings, tuple(shape[1:]), num_classes, options.precision)
+    elif isinstance(model, nn.Module):
+        module = model
+    else:
+        raise InputError("model must be a name or an instance of a flax.linen module")
+
+    settings = {
+        "method": method if isinstance(method, str) else "own: " + ", ".join(stage.name for stage in recipe),
+        "model": model if isinstance(model, str) else f"own: {type(model).__name__}",
+        **method_settings,
+        **model_settings,
+        **dataclasses.asdict(options),
+        **({"optimizer": "own"} if own_optimizer else {}),
+    }
+    plain = {name: _plain(value) for name, value in settings.items()}
+    return Setup(recipe, module, options, own_optimizer or options.build_optimizer(), architecture, plain)
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON can hold it. An array with a value for each row is known by its digest."""
+    if isinstance(value, str | int | float | None):
+        return value
+    array = np.asarray(value)
+    return array.tolist() if array.size <= 400 else f"array {digest(array)}"
