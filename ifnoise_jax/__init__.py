@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .models.linen import Outputs
     from .models.stored import Model, load_model
     from .noise.verdicts import LabelIssues
+    from .runs.python_api import Run, audit_labels, load_run
     from .training.api import Result, train
     from .training.pmap import PmapTrainer
 
@@ -26,6 +27,7 @@ _MODULES = {
     "training.api": ("Result", "train"),
     "auto.probabilities": ("find_label_issues",),
     "noise.verdicts": ("LabelIssues",),
+    "runs.python_api": ("Run", "audit_labels", "load_run"),
     "labels": ("Labels",),
     "models.linen": ("Outputs",),
     "classifier": ("NoiseRobustClassifier",),
@@ -40,8 +42,8 @@ _MODULES = {
 __all__ = [
     "Dataset", "InputError", "LabelIssues", "Labels", "Method", "MethodState", "Model",
     "NoiseRobustClassifier", "NoisyLabels", "Outputs", "PmapTrainer", "Problem", "Progress", "Result",
-    "Snapshot", "Stage", "TrainingError", "add_noise", "core", "find_label_issues", "load_dataset",
-    "load_model", "train",
+    "Run", "Snapshot", "Stage", "TrainingError", "add_noise", "audit_labels", "core", "find_label_issues",
+    "load_dataset", "load_model", "load_run", "train",
 ]  # fmt: skip
 
 old_paths.serve(__name__)

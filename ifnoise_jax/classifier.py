@@ -1,7 +1,6 @@
 """`auto` as a scikit-learn estimator."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from .auto.policy import Labelled, fit_auto
-from .encoders.preprocessing import Preprocessing, fit_preprocessing
+from .auto.roster import LEARNERS
+from .encoders.interface import Encoding
+from .encoders.preprocessing import Preprocessing, fit_preprocessing, nothing_to_learn
 from .errors import InputError
 from .labels import BLANK, Votes
+from .learners.estimator import EstimatorLearner
 from .noise.verdicts import NO_SIGNAL, judge
 from .runtime.features import Features
-from .tables.sheets import Sheet
+from .tables.frames import sheet_of_frame
 from .tables.values import Conventions
 
 _SPARSE_WIDTH = 512
@@ -31,19 +33,16 @@ def _is_mixed_frame(X: Any) -> bool:
     return isinstance(X, pd.DataFrame) and not all(map(pd.api.types.is_numeric_dtype, X.dtypes))
 
 
-def _as_sheet(frame: pd.DataFrame) -> Sheet:
-    cells = {
-        str(name): column.astype(object).where(column.notna(), None).tolist()
-        for name, column in frame.items()
-    }
-    return Sheet(Path("X"), dict(cells), range(1, len(frame) + 1))
-
-
 class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
     """Learns through wrong labels, and says which they are. It chooses its own settings by cross-validation.
 
     `X` may be an array with NaN for gaps, a sparse matrix, or a data frame of numbers, categories, dates
     and text. A label of None is a blank, as is NaN among labels that are not floats.
+
+    Args:
+        random_state: the seed of the folds.
+        estimator: any scikit-learn classifier. It joins the blend, with the share that it earns out of fold.
+        encoder: for a frame's text or images: a model's name or folder, or "none"; by default one that suits.
 
     Attributes:
         classes_: the labels, sorted.
@@ -53,8 +52,17 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
         choice_: what was chosen, and why.
     """
 
-    def __init__(self, random_state: int | np.random.RandomState | None = 0) -> None:
-        self.random_state = random_state
+    estimator: Any = None  # a classifier that release 0.1 pickled has neither
+    encoder: str | None = None
+
+    def __init__(
+        self,
+        random_state: int | np.random.RandomState | None = 0,
+        *,
+        estimator: Any = None,
+        encoder: str | None = None,
+    ) -> None:
+        self.random_state, self.estimator, self.encoder = random_state, estimator, encoder
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -73,11 +81,18 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
             self, X, reset=reset, accept_sparse="csr", dtype=np.float32, ensure_all_finite=finite
         )
 
-    def _fit_features(self, X: Any) -> np.ndarray:
+    def _fit_features(self, X: Any) -> Features:
         self.encoder_: Any
         if _is_mixed_frame(X):
             validate_data(self, X, skip_check_array=True)
-            self.encoder_ = fit_preprocessing(_as_sheet(X), (), Conventions())
+            sheet, notes = sheet_of_frame(X, "X"), []  # type: ignore[var-annotated]
+            self.encoder_ = fit_preprocessing(
+                sheet, (), Encoding(models=[self.encoder] if self.encoder else []), notes
+            )
+            if not self.encoder_.used:
+                raise nothing_to_learn(sheet, self.encoder_)
+            for note in notes:
+                warnings.warn(note, stacklevel=3)
         else:
             values = self._numbers(X, reset=True)
             if sparse.issparse(values) and values.shape[1] > _SPARSE_WIDTH:
@@ -87,22 +102,31 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
             self.encoder_.set_output(transform="default")
         return self._features(X)
 
-    def _features(self, X: Any) -> np.ndarray:
+    def _features(self, X: Any) -> Features:
         if isinstance(self.encoder_, Preprocessing):
             frame = (
                 X
                 if isinstance(X, pd.DataFrame)
                 else pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
             )
-            return self.encoder_.apply(_as_sheet(frame), Conventions())[0]
+            return self.encoder_.apply(sheet_of_frame(frame, "X"), Conventions()).features
         values = self.encoder_.transform(self._numbers(X, reset=False))
-        return values.toarray() if sparse.issparse(values) else values
+        return Features(values.toarray() if sparse.issparse(values) else values)
 
     def fit(self, X: Any, y: Any) -> "NoiseRobustClassifier":
+        """Fits the model, and judges each label.
+
+        Args:
+            X: [N, D].
+            y: [N] labels of any type.
+
+        Returns:
+            This classifier.
+        """
         if y is None:
             raise InputError("fit requires y to be passed, but the target y is None")
         features, labels = self._fit_features(X), column_or_1d(y, warn=True)
-        check_consistent_length(features, labels)
+        check_consistent_length(features.dense, labels)
         blank = pd.isna(labels) & (labels.dtype == object)
         given = pd.Series(labels[~blank]).infer_objects().to_numpy() if blank.any() else labels
         check_classification_targets(given)
@@ -111,8 +135,9 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
         if len(self.classes_) < 2:
             raise InputError(f"y holds {len(self.classes_)} class; there must be at least 2")
         seed = int(check_random_state(self.random_state).randint(2**31))
-        data = Labelled(Features(features), Votes.from_columns(votes), len(self.classes_))
-        fit = fit_auto(seed, data)
+        data = Labelled(features, Votes.from_columns(votes), len(self.classes_))
+        own = {"estimator": lambda task, earlier: [EstimatorLearner(task, self.estimator)]}
+        fit = fit_auto(seed, data, LEARNERS if self.estimator is None else LEARNERS | own)
         issues = judge(fit.beliefs, data.votes)
         if not issues.has_signal:
             warnings.warn(NO_SIGNAL, stacklevel=2)
@@ -122,10 +147,25 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each true class."""
+        """The probability of each true class.
+
+        Args:
+            X: [N, D], like that of `fit`.
+
+        Returns:
+            [N, K], in the order of `classes_`.
+        """
         check_is_fitted(self, "model_")
         return softmax(self.model_.logits(self._features(X)).astype(np.float64), axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest true class.
+
+        Args:
+            X: [N, D], like that of `fit`.
+
+        Returns:
+            [N] values of `classes_`.
+        """
         likeliest = self.predict_proba(X).argmax(1)
         return self.classes_[likeliest]

@@ -84,15 +84,15 @@ class Votes(NamedTuple):
         kept = self.where(place[self.row] >= 0)
         return kept._replace(row=place[kept.row], num_rows=len(rows))
 
-    def counts(self) -> Labels:
+    def counts(self, weights: np.ndarray | None = None) -> Labels:
         """Each row's distinct labels, with the number of votes for each in place of its share."""
-        pairs, backing = np.unique(self.row.astype(np.int64) * MAX_CLASSES + self.label, return_counts=True)
+        pairs, pair = np.unique(self.row.astype(np.int64) * MAX_CLASSES + self.label, return_inverse=True)
         row, label = np.divmod(pairs, MAX_CLASSES)
         slot = np.arange(len(row)) - np.searchsorted(row, row)
         shape = (self.num_rows, slot.max(initial=0) + 1)
         classes: Any = np.zeros(shape, np.int32)
         counts: Any = np.zeros(shape, np.float32)
-        classes[row, slot], counts[row, slot] = label, backing
+        classes[row, slot], counts[row, slot] = label, np.bincount(pair, weights)
         return Labels(classes, counts)
 
     def distributions(self) -> Labels:
@@ -129,17 +129,28 @@ def check_transition(matrix: Any, num_classes: int) -> np.ndarray:
     return (matrix / sums[:, None]).astype(np.float32)
 
 
+def is_one_hot(array: np.ndarray) -> bool:
+    """Whether [N, K] marks one class in every row. Annotators would not disagree so regularly."""
+    return (
+        array.ndim == 2
+        and array.shape[1] > 1
+        and bool(np.isin(array, (0, 1)).all() and (array.sum(1) == 1).all())
+    )
+
+
 def check_labels(labels: Any, num_rows: int, num_classes: int | None = None) -> tuple[np.ndarray, int]:
     """Class indices [N] or [N, annotators] as an int32 [N, annotators], and the number of classes.
 
     With one label a row, a missing label is a masked entry of a NumPy masked array, so that a stray -1
-    is refused. With several, -1 is missing too, as is usual for crowd labels.
+    is refused. With several, -1 is missing too, as is usual for crowd labels. One-hot rows are read as such.
     """
     missing = np.ma.getmaskarray(labels) if np.ma.isMaskedArray(labels) else None
     array = np.asarray(labels)
     if array.ndim not in (1, 2) or len(array) != num_rows:
         found = len(array) if array.ndim in (1, 2) else f"shape {array.shape} of"
         raise InputError(f"there are {num_rows} input rows but {found} labels; give one label a row")
+    if missing is None and array.dtype.kind in "biuf" and is_one_hot(array):
+        array, num_classes = array.argmax(1), num_classes or array.shape[1]
     if missing is None:
         missing = (array == BLANK) & (array.ndim == 2)
     given = array[~missing]

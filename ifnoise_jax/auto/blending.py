@@ -11,9 +11,9 @@ from ..noise.calibration import Calibration, calibrate
 from ..noise.evidence import Evidence
 from .roster import Member
 
-_MEMBER_SLOTS = 6
+_MEMBER_SLOTS, _IDLE = 6, 1e-3
 # A row's entropy penalty. Few rows need more of it, to outweigh the priors that favour T = I.
-MILD_SHARPENING, _MOST_SHARPENING, _SHARPENING_IN_ALL = 0.04, 0.15, 36.0
+_SHARPENING, _MOST_SHARPENING, _SHARPENING_IN_ALL = 0.04, 0.15, 36.0
 
 
 class Blend(NamedTuple):
@@ -27,22 +27,31 @@ class Blend(NamedTuple):
     def of(cls, members: Sequence[Member], calibration: Calibration) -> "Blend":
         return cls(list(members), calibration.weights[: len(members)], calibration.bias)
 
-    def held_out_logits(self) -> np.ndarray:
-        return np.tensordot(self.weights, [fit.held_out_logits for _, fit in self.members], 1) + self.bias
-
-    def spread(self) -> float:
-        return float(np.sqrt(self.held_out_logits().var(1).mean()))
-
-    def joined(self, member: Member, share: float) -> "Blend":
-        return Blend(
-            [*self.members, member], np.append((1 - share) * self.weights, share), (1 - share) * self.bias
-        )
+    def joined(self, member: Member, share: float, rivals: np.ndarray) -> "Blend":
+        """`member`, whose logits are calibrated, takes `share` of the part that the `rivals` have."""
+        taken = share * self.weights[rivals].sum() / self.weights.sum()
+        weights = np.append(self.weights * (1 - share * rivals), taken)
+        return Blend([*self.members, member], weights, (1 - taken) * self.bias)
 
     def model(self, input_shape: tuple[int, ...]) -> Model:
         terms = [learner.term(fit) for learner, fit in self.members]
         module, variables = summed(zip(self.weights, terms, strict=True), self.bias)
         architecture = {"name": SUM, "settings": {"terms": module.terms}, "precision": "float32"}
         return Model(module, variables, input_shape, len(self.bias), architecture)
+
+    def without_idle(self) -> "Blend":
+        kept = np.flatnonzero(self.weights > _IDLE * self.weights.sum())
+        return Blend([self.members[index] for index in kept], self.weights[kept], self.bias)
+
+    def in_words(self) -> str:
+        shares: dict[str, float] = {}
+        for each in self.shares():
+            shares[each["model"]] = shares.get(each["model"], 0) + each["share"]
+        ordered = sorted(shares, key=lambda name: -shares[name])
+        return (
+            " + ".join(f"{shares[name]:.0%} {name}" for name in ordered if shares[name] >= 0.005)
+            or "the votes alone"
+        )
 
     def shares(self) -> list[dict[str, Any]]:
         return [
@@ -57,9 +66,20 @@ class Blender(NamedTuple):
     evidence: Evidence
     given: list[np.ndarray]
 
-    def calibrate(self, members: Sequence[Member], noisy: bool, sharpening: float = 0.0) -> Calibration:
-        evidence, logits = self.evidence, [fit.held_out_logits for _, fit in members] + self.given
-        sharpening = sharpening or max(
-            MILD_SHARPENING, min(_SHARPENING_IN_ALL / len(evidence), _MOST_SHARPENING)
+    def logits(self, members: Sequence[Member]) -> list[np.ndarray]:
+        """With no member, the votes stand alone."""
+        blank = np.zeros((len(self.evidence), self.evidence.num_classes), np.float32)
+        return [fit.held_out_logits for _, fit in members] + self.given or [blank]
+
+    def calibrate(self, members: Sequence[Member], noisy: bool) -> Calibration:
+        evidence, logits = self.evidence, self.logits(members)
+        sharpening = max(_SHARPENING, min(_SHARPENING_IN_ALL / len(evidence), _MOST_SHARPENING))
+        sharpening *= np.mean(evidence.labels.weight <= 1)  # a second vote settles what it is there to settle
+        return calibrate(
+            logits,
+            evidence.labels,
+            evidence.trusted | (not noisy),
+            _MEMBER_SLOTS,
+            sharpening,
+            evidence.offsets,
         )
-        return calibrate(logits, evidence.labels, evidence.trusted | (not noisy), _MEMBER_SLOTS, sharpening)

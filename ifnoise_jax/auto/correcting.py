@@ -46,21 +46,22 @@ def _sharp_matrix(evidence: Evidence, best: Member, predicted: np.ndarray, added
     return matrix
 
 
-def best_correction(blender: Blender, plain: Members, predicted: np.ndarray) -> Correction:
+def best_correction(blender: Blender, plain: Members, fold: np.ndarray, predicted: np.ndarray) -> Correction:
     """Counts from the plain fits and, on few rows, from clusters, which win a near-tie."""
-    evidence, gaussian = blender.evidence, GaussianLearner(linear_of(plain).view)
-    best = min(plain.values(), key=lambda member: member.fit.loss)
+    evidence = blender.evidence
+    gaussian = GaussianLearner(linear_of(plain).view, fold) if len(fold) <= sizes.ROWS_FOR_GAUSSIAN else None
+    # Word counts can learn a labelling rule exactly, and would then count none of its mistakes.
+    dense = [member for member in plain.values() if member.learner.is_dense]
+    best = min(dense, key=lambda member: member.fit.loss)
 
     def corrected(predicted: np.ndarray, added: np.ndarray) -> Correction:
         likelihood = evidence.likelihood(_sharp_matrix(evidence, best, predicted, added))
         members = retuned(plain.values(), likelihood)
-        extra = (
-            [Member(gaussian, gaussian.fit(likelihood))] if len(evidence) <= sizes.ROWS_FOR_GAUSSIAN else []
-        )
+        extra = [Member(gaussian, gaussian.fit(likelihood))] if gaussian else []
         return Correction(members, extra, blender.calibrate(members + extra, noisy=True))
 
     usual = corrected(predicted, np.zeros(1))
-    if len(evidence) > sizes.ROWS_FOR_CLUSTERS:
+    if gaussian is None or len(fold) > sizes.ROWS_FOR_CLUSTERS:
         return usual
     clusters = _cluster_logits(evidence, gaussian)
     clustered = corrected(clusters.argmax(1), clusters)

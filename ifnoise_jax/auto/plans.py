@@ -9,15 +9,18 @@ from scipy.special import softmax
 from tqdm import tqdm
 
 from ..errors import InputError, require_known
-from ..learners.folds import make_folds
+from ..labels import Votes
+from ..learners.folds import NUM_FOLDS
 from ..learners.interface import Task
 from ..learners.method import MethodLearner
 from ..methods import METHODS
+from ..models.stored import Model
 from ..noise.evidence import Evidence
 from ..training.api import training_metrics
 from ..training.setup import Choice, choose
-from .policy import Labelled, Learnt, fit_auto
+from .policy import Labelled, Learnt, Memory, fit_auto
 from .probabilities import beliefs_from_probabilities
+from .relearning import relearn_auto
 from .sizes import require_affordable
 
 AUTO = "auto"
@@ -38,6 +41,11 @@ class AutoPlan:
         with tqdm(bar_format="{desc} [{elapsed}]", leave=False, disable=None) as status:
             return fit_auto(seed, data, announce=status.set_description_str)
 
+    def relearn(
+        self, seed: int, data: Labelled, posterior: np.ndarray, known: np.ndarray, memory: Memory
+    ) -> Model:
+        return relearn_auto(seed, data, posterior, known, memory)
+
 
 class MethodPlan(NamedTuple):
     """One learner: the method that the user named."""
@@ -55,14 +63,22 @@ class MethodPlan(NamedTuple):
         require_affordable(shape[0], 1, num_classes)
 
     def learn(self, seed: int, data: Labelled, checkpoints: Path | None) -> Learnt:
-        verified = np.zeros(data.votes.num_rows, bool) if data.verified is None else data.verified
-        folds = make_folds(data.features.dense, data.votes, verified, seed)
+        folds, _ = data.folds(seed)
         task = Task(data.features, folds.fold[folds.place], data.num_classes, seed)
         learner = MethodLearner(task, data.votes, self.choice, checkpoints)
-        fit = learner.fit(Evidence(data.votes, verified, data.num_classes).as_given)
+        fit = learner.fit(Evidence(data.votes, folds.trusted[folds.place], data.num_classes).as_given)
         beliefs = beliefs_from_probabilities(seed, softmax(fit.held_out_logits, axis=1), data)
         metrics = {**training_metrics(fit.state), "transition_source": "out of fold"}
-        return Learnt(fit.state.model, beliefs, f"{learner.name}, as asked", metrics, fit.state)
+        choice, memory = f"{learner.name}, as asked", Memory(folds.rows, task.fold)
+        return Learnt(fit.state.model, beliefs, choice, metrics, memory, fit.state)
+
+    def relearn(
+        self, seed: int, data: Labelled, posterior: np.ndarray, known: np.ndarray, memory: Memory
+    ) -> Model:
+        """One more training, on each row's likeliest class."""
+        votes = Votes.from_columns(posterior.argmax(1)[:, None])
+        task = Task(data.features, memory.fold, data.num_classes, seed)
+        return MethodLearner(task, votes, self.choice, None).train_without(NUM_FOLDS).model
 
 
 Plan = AutoPlan | MethodPlan

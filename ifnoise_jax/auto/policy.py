@@ -4,25 +4,24 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import entr
 
-from ..labels import BLANK, Votes
-from ..learners.folds import make_folds
+from ..labels import Votes
+from ..learners.folds import Folds, make_folds
 from ..learners.interface import Task
 from ..models.stored import Model
-from ..noise.evidence import Evidence, posterior_of
+from ..noise.averaging import averaged
+from ..noise.calibration import Calibration
+from ..noise.evidence import Evidence
 from ..noise.verdicts import Beliefs
 from ..runtime.features import Features
 from ..training.api import Result
 from . import sizes
 from .blending import Blend, Blender
 from .correcting import best_correction
-from .finishing import NETWORK_SHARE, hedged, student_of, suits_a_network
-from .roster import LEARNERS, Offer, linear_of, recruit, retuned
+from .roster import LEARNERS, Members, Offer, linear_of, recruit, retuned, worth_keeping
+from .teaching import with_a_network
 
-# In nats of out-of-fold likelihood. Chance alone gains three about once in twenty times.
-_SIGNAL_EVIDENCE, _NOISE_EVIDENCE = 3.0, 2.5
-_SHARPNESS_CREDIT = 5.0  # nats for each nat of mean entropy that the correction removes
+_SIGNAL_EVIDENCE = 3.0  # nats out of fold; chance alone gains as much about once in twenty times
 
 
 class Labelled(NamedTuple):
@@ -32,6 +31,36 @@ class Labelled(NamedTuple):
     votes: Votes
     num_classes: int
     verified: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def take(self, kept: np.ndarray) -> "Labelled":
+        if kept.all():
+            return self
+        verified, groups = (None if each is None else each[kept] for each in (self.verified, self.groups))
+        return Labelled(
+            self.features.take(kept),
+            self.votes.take(np.flatnonzero(kept)),
+            self.num_classes,
+            verified,
+            groups,
+        )
+
+    def folds(self, seed: int) -> tuple[Folds, np.ndarray]:
+        """With the classes that are too small to judge. Their rows are trusted, as the verified rows are."""
+        classes, counts = map(np.asarray, self.votes.counts())
+        class_sizes = np.bincount(classes[counts > 0], minlength=self.num_classes)
+        small = np.flatnonzero((class_sizes > 0) & (class_sizes < sizes.ROWS_TO_JUDGE_A_CLASS))
+        trusted = ((counts > 0).sum(1) == 1) & np.isin(classes[:, 0], small)
+        trusted |= False if self.verified is None else self.verified & counts.any(1)
+        return make_folds(self.features, self.votes, trusted, seed, self.groups), small
+
+
+class Memory(NamedTuple):
+    """What lets a fit after a review skip the search."""
+
+    rows: np.ndarray
+    fold: np.ndarray  # of every row
+    settings: dict[str, Any] = {}  # by learner: its variant and its setting
 
 
 class Learnt(NamedTuple):
@@ -39,7 +68,33 @@ class Learnt(NamedTuple):
     beliefs: Beliefs
     choice: str  # for a person
     metrics: dict[str, Any]
+    memory: Memory
     network: Result | None = None  # a named method's
+
+
+def _through_noise(
+    blender: Blender, plain: Members, believing: Calibration, fold: np.ndarray
+) -> tuple[Blender, Blend, Calibration]:
+    members, gaussian, free = best_correction(blender, plain, fold, believing.probs.argmax(1))
+    blender = blender._replace(evidence=blender.evidence.with_annotators(free.posterior))
+    members += retuned(members, blender.evidence.likelihood(free.matrix)) + gaussian
+    free = blender.calibrate(members, noisy=True)
+    if (refined := blender.evidence.with_annotators(free.posterior)) is not blender.evidence:
+        blender = blender._replace(evidence=refined)
+        free = blender.calibrate(members, noisy=True)
+    gain = free.log_likelihood - max(
+        believing.log_likelihood, blender.calibrate(members, noisy=False).log_likelihood
+    )
+    logits = np.array(blender.logits(members) + [fit.held_out_logits for _, fit in plain.values()])
+    calibration = averaged(logits, blender.evidence, free, gain)
+    weights = np.delete(calibration.weights, range(len(members), len(members) + len(blender.given)))
+    return blender, Blend([*members, *plain.values()], weights, calibration.bias), calibration
+
+
+def _from_votes_alone(evidence: Evidence) -> tuple[Calibration, bool]:
+    consensus = Blender(evidence, []).calibrate([], noisy=True)
+    has_signal = evidence.gain_by_agreement(consensus) >= _SIGNAL_EVIDENCE
+    return Blender(evidence.with_annotators(consensus.posterior), []).calibrate([], noisy=True), has_signal
 
 
 def fit_auto(
@@ -49,61 +104,44 @@ def fit_auto(
     given_logits: np.ndarray | None = None,
     announce: Callable[[str], object] = lambda phase: None,
 ) -> Learnt:
-    features, votes, num_classes = data.features.flat(), data.votes, data.num_classes
-    sizes.require_affordable(*features.dense.shape, num_classes)
-    classes, counts = map(np.asarray, votes.counts())
-    class_sizes = np.bincount(classes[counts > 0], minlength=num_classes)
-    small = np.flatnonzero((class_sizes > 0) & (class_sizes < sizes.ROWS_TO_JUDGE_A_CLASS))
-    trusted = ((counts > 0).sum(1) == 1) & np.isin(classes[:, 0], small)
-    trusted |= False if data.verified is None else data.verified & (votes.commonest() != BLANK)
-    rows, fold, place = make_folds(features.dense, votes, trusted, seed)
-    task = Task(features.take(rows), fold, num_classes, seed)
-    evidence = Evidence(votes.take(rows), trusted[rows], num_classes)
-    blender = Blender(evidence, [] if given_logits is None else [given_logits[rows]])
+    features = data.features.flat()
+    sizes.require_affordable(*features.dense.shape, data.num_classes)
+    folds, small = data._replace(features=features).folds(seed)
+    task = Task(features.take(folds.rows), folds.fold, data.num_classes, seed)
+    evidence = Evidence(folds.votes, folds.trusted, data.num_classes)
+    blender = Blender(evidence, [] if given_logits is None else [given_logits[folds.rows]])
 
-    announce("fitting without correction")
-    plain = recruit(task, evidence.as_given, offers)
-    calibration = believing = blender.calibrate(list(plain.values()), noisy=False)
-    blend, noise = Blend.of(list(plain.values()), believing), 0.0
-    signal = evidence.gain_over_shares(believing.probs) - len(believing.weights) / 2
-    if signal >= _SIGNAL_EVIDENCE:
-        announce("counting the noise")
-        corrected, gaussian, doubting = best_correction(blender, plain, believing.probs.argmax(1))
-        corrected += retuned(corrected, evidence.likelihood(doubting.matrix)) + gaussian
-        doubting = blender.calibrate(corrected, noisy=True)
-        rival = max(believing.log_likelihood, blender.calibrate(corrected, noisy=False).log_likelihood)
-        sharper = (entr(believing.probs) - entr(doubting.probs)).sum(1).mean()
-        noise = doubting.log_likelihood - rival + _SHARPNESS_CREDIT * float(sharper)
-        if noise >= _NOISE_EVIDENCE:
-            blend, calibration = hedged(blender, list(plain.values()), corrected, doubting), doubting
-    matrix, concentration, posterior = calibration.matrix, calibration.concentration, calibration.posterior
-    if noise < _NOISE_EVIDENCE:
-        # Half a wrong label in all the data: too few to flag any but the absurd, enough to rank them all.
-        smoothed = class_sizes + 1.0
-        concentration = np.diag(smoothed) + np.outer(smoothed, smoothed) / (2 * smoothed.sum() ** 2)
-        matrix = concentration / concentration.sum(1, keepdims=True)
-        posterior = posterior_of(calibration.probs, evidence.likelihood(matrix))
+    announce("fitting the labels as they are")
+    plain = recruit(task, evidence.as_given, offers if features.dense.size else {})
+    settings = {name: [learner.variant, fit.setting] for name, (learner, fit) in plain.items()}
+    calibration = blender.calibrate(list(plain.values()), noisy=False)
+    blend = Blend.of(list(plain.values()), calibration)
+    has_signal = evidence.gain_over_shares(calibration.probs) - len(plain) / 2 >= _SIGNAL_EVIDENCE
+    if has_signal:
+        announce("fitting through the noise")
+        blender, blend, calibration = _through_noise(
+            blender, worth_keeping(plain, blend.weights), calibration, task.fold
+        )
+        if given_logits is None:
+            likelihood = blender.evidence.likelihood(calibration.matrix)
+            blend = with_a_network(blend, task, linear_of(plain).view.basis, calibration.probs, likelihood)
+    elif evidence.labels.weight.max() > 1:
+        calibration, has_signal = _from_votes_alone(evidence)
+    else:
+        calibration = calibration._replace(concentration=np.eye(data.num_classes))
+
+    posterior, probs, trusted = (
+        each[folds.place] for each in (calibration.posterior, calibration.probs, folds.trusted)
+    )
+    trusted &= data.votes.commonest() == posterior.argmax(1)  # a verified row's copy may differ from it
     beliefs = Beliefs(
-        matrix,
-        concentration,
-        posterior[place],
-        trusted,
-        small,
-        signal >= _SIGNAL_EVIDENCE,
-        noise >= _NOISE_EVIDENCE,
+        calibration.matrix, calibration.concentration, posterior, probs, trusted, small, has_signal
     )
-    if beliefs.has_signal and given_logits is None and suits_a_network(posterior.sum(0)[class_sizes > 0]):
-        announce("teaching a network")
-        scaling = linear_of(plain).view.basis
-        if student := student_of(task, scaling, calibration.probs, evidence.likelihood(matrix)):
-            blend = blend.joined(student, NETWORK_SHARE)
-    members = blend.shares()
-    shares = {
-        each["model"]: sum(one["share"] for one in members if one["model"] == each["model"])
-        for each in members
-    }
-    choice = " + ".join(f"{share:.0%} {name}" for name, share in shares.items())
-    details = {"scaling": linear_of(plain).scaling_name, "members": members, "network": "network" in shares}
-    return Learnt(
-        blend.model(data.features.dense.shape[1:]), beliefs, choice, {"auto": details, "device_count": 1}
+    blend = blend.without_idle()
+    details = {"scaling": linear_of(plain).variant if plain else None, "members": blend.shares()}
+    details["network"] = any(learner.name == "network" for learner, _ in blend.members)
+    model, memory = (
+        blend.model(data.features.dense.shape[1:]),
+        Memory(folds.rows, folds.fold[folds.place], settings),
     )
+    return Learnt(model, beliefs, blend.in_words(), {"auto": details, "device_count": 1}, memory)

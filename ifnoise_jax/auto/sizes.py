@@ -11,9 +11,11 @@ MIN_LANDMARKS = 128  # with fewer, a kernel is no better than the linear learner
 KERNEL_BUDGET = 6e8  # rows x classes x landmarks: about a minute on two cores
 SIZE_FOR_TWO_KERNELS = 2e5  # rows x classes up to which a second, narrower kernel is cheap enough to try
 
+MOST_COUNTS = 2e8  # stored counts x classes: a sparse learner's products take minutes here
+MOST_TERMS = 3e6  # terms x classes: its weights and their history take 1.5 GB here
+
 ROWS_FOR_GAUSSIAN = 20_000  # it helps when rows are few; past this the softmaxes need no help
 ROWS_FOR_CLUSTERS = 5000  # past this, counts from the plain fits no longer merge two classes
-ROWS_FOR_HEDGE = 900  # up to here, errors in T move the boundaries more than T corrects them
 
 ROWS_FOR_NETWORK = 500  # with fewer, a network does not beat the blend that teaches it
 IMBALANCE_FOR_NETWORK = 4  # past this, jitter hands a rare class's border to its commoner neighbour

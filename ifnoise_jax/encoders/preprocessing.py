@@ -1,21 +1,28 @@
-"""From a table to the model's inputs, the same way in training and in prediction."""
+"""From a table to features, the same way in training and in prediction."""
 
 import dataclasses
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from ..errors import InputError
 from ..models.dinov2 import PATCH
 from ..runtime.arrays import MAX_VALUES
+from ..runtime.features import Features
 from ..tables.sheets import Sheet, folded
 from ..tables.values import Conventions
-from .columns import IMAGES, UNUSED, Encoder, encode, fit_encoder, image_path
-from .images import embed_images, read_pixels
+from .interface import UNUSED, Column, Encoder, Encoding
+from .kinds import KINDS, fit_encoder
 
-MAX_IMAGES = 100_000
-_IMAGE_WEIGHT = 4.0  # the length of an image's features, where a numeric column's is about 1
+_NAMES_TO_LIST = 10
+
+
+class Applied(NamedTuple):
+    features: Features
+    readable: np.ndarray  # false, with features of zero, in a row whose image cannot be read
+    notes: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,48 +37,38 @@ class Preprocessing:
     def used(self) -> list[Encoder]:
         return [encoder for encoder in self.encoders if encoder.kind != UNUSED]
 
-    def _images(self, sheet: Sheet, column: str) -> tuple[np.ndarray, np.ndarray]:
-        if len(sheet) > MAX_IMAGES or self.pixels * len(sheet) * 3 * self.image_size**2 > 10 * MAX_VALUES:
-            raise InputError(
-                f"{sheet.path} is past the limit of {MAX_IMAGES:,} images or 2 GB of pixels; take a sample"
-            )
-        paths = [image_path(sheet, cell) for cell in sheet.text(column)]
-        rows = (read_pixels if self.pixels else embed_images)(paths, self.image_size)
-        found = [row for row in rows if row is not None]
-        if not found:
-            raise InputError(f"none of the images of {sheet.path} can be read, starting with {paths[0]}")
-        values = np.stack([np.zeros_like(found[0]) if row is None else row for row in rows])
-        if not self.pixels:
-            values *= _IMAGE_WEIGHT / np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-9)
-        return values, np.array([row is not None for row in rows])
+    @property
+    def picture_columns(self) -> list[str]:
+        return [encoder.column for encoder in self.used if KINDS[encoder.kind].picture]
 
-    def apply(self, sheet: Sheet, conventions: Conventions) -> tuple[np.ndarray, np.ndarray]:
-        """The inputs, and which rows have them: a row whose image cannot be read does not."""
-        missing = [encoder.column for encoder in self.used if sheet.find(encoder.column) is None]
-        if missing:
+    def apply(self, sheet: Sheet, conventions: Conventions) -> Applied:
+        if missing := [encoder.column for encoder in self.used if sheet.find(encoder.column) is None]:
             raise InputError(
                 f"{sheet.path} has no column {', '.join(map(repr, missing))}, which the model was trained on"
             )
-        blocks, readable = [], np.ones(len(sheet), bool)
+        encoding, blocks = Encoding(conventions, self.image_size, self.pixels), []
+        notes: list[str] = []
         for encoder in self.used:
-            if encoder.kind == IMAGES:
-                values, found = self._images(sheet, encoder.column)
-                readable &= found
-            else:
-                values = encode(encoder, sheet, conventions)
-            blocks.append(values)
-            if not self.pixels and sum(block.size for block in blocks) > MAX_VALUES:
+            column = Column(sheet, sheet.require(encoder.column), encoding, notes)
+            blocks.append(KINDS[encoder.kind].encode(encoder, column))
+            if not self.pixels and sum(block.dense.size for block in blocks) > MAX_VALUES:
                 raise InputError(
                     f"{sheet.path} is past the limit of {MAX_VALUES:,} rows x features; take a sample"
                 )
-        return np.concatenate(blocks, 1), readable
-
-    def image_names(self, sheet: Sheet, rows: Iterable[int]) -> list[str]:
-        columns = [encoder.column for encoder in self.used if encoder.kind == IMAGES]
-        return [
-            " or ".join(sheet.cell(column, row) for column in columns) or f"line {sheet.lines[row]}"
-            for row in rows
-        ]
+        unreadable = {row: name for block in blocks for row, name in block.unreadable.items()}
+        if unreadable:
+            names, more = list(unreadable.values())[:_NAMES_TO_LIST], len(unreadable) - _NAMES_TO_LIST
+            notes.append(
+                f"Could not read, and left out: {', '.join(names)}" + f" and {more:,} more" * (more > 0) + "."
+            )
+        counts = {
+            name: sparse.hstack([block.sparse[name] for block in blocks if name in block.sparse], "csr")
+            for name in dict.fromkeys(name for block in blocks for name in block.sparse)
+        }
+        dense = np.concatenate(
+            [block.dense for block in blocks] or [np.zeros((len(sheet), 0), np.float32)], 1
+        )
+        return Applied(Features(dense, counts), ~np.isin(np.arange(len(sheet)), list(unreadable)), notes)
 
     def stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         """What goes into JSON, and the arrays."""
@@ -92,23 +89,34 @@ class Preprocessing:
         return cls(encoders, description["image_size"], description["pixels"])
 
 
+def encoding_of(
+    conventions: Conventions, image_size: int | None, pixels: bool, models: Sequence[str]
+) -> Encoding:
+    if image_size is not None and not (8 <= image_size <= 1024 and (pixels or image_size % PATCH == 0)):
+        raise InputError(f"--image-size must be from 8 to 1024, and without --pixels a multiple of {PATCH}")
+    return Encoding(conventions, image_size or (32 if pixels else 224), pixels, models)
+
+
 def fit_preprocessing(
     sheet: Sheet,
     left_out: Collection[str],
-    conventions: Conventions,
-    image_size: int | None = None,
-    pixels: bool = False,
+    encoding: Encoding,
+    notes: list[str],
+    kinds: Mapping[str, str] = {},
 ) -> Preprocessing:
-    if image_size is not None and not (8 <= image_size <= 1024 and (pixels or image_size % PATCH == 0)):
-        raise InputError(f"--image-size must be from 8 to 1024, and without --pixels a multiple of {PATCH}")
-    columns = sorted((name for name in sheet.cells if name not in left_out), key=folded)
-    encoders = tuple(fit_encoder(sheet, column, conventions) for column in columns)
-    fitted = Preprocessing(encoders, image_size or (32 if pixels else 224), pixels)
-    if not fitted.used:
-        reasons = "; ".join(f"{encoder.column} was {encoder.note}" for encoder in encoders[:5])
-        raise InputError(f"{sheet.path} has no column to learn from" + f" ({reasons})" * bool(reasons))
-    if pixels and [encoder.kind for encoder in fitted.used] != [IMAGES]:
+    """`kinds` are those that the user named, by column."""
+    names = sorted((name for name in sheet.cells if name not in left_out), key=folded)
+    encoders = tuple(fit_encoder(Column(sheet, name, encoding, notes), kinds.get(name)) for name in names)
+    fitted = Preprocessing(encoders, encoding.image_size, encoding.pixels)
+    if encoding.pixels and not len(fitted.used) == len(fitted.picture_columns) == 1:
         raise InputError(
             "--pixels trains on one column of images and nothing else; --ignore the other columns"
         )
     return fitted
+
+
+def nothing_to_learn(sheet: Sheet, fitted: Preprocessing) -> InputError:
+    reasons = "; ".join(f"{encoder.column} was {encoder.note}" for encoder in fitted.encoders[:5])
+    return InputError(
+        f"{sheet.path} has no column to learn from" + f" ({reasons}); --kind overrides that" * bool(reasons)
+    )

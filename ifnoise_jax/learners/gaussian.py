@@ -4,75 +4,74 @@ Where a softmax head learns only from labels, this also learns from where the ro
 most when the rows are few and the labels bad.
 """
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from scipy.special import softmax
 
 from ..models.terms import Term
-from ..runtime.compiling import jit_for_tables
 from .folds import NUM_FOLDS
-from .interface import Fit, Learner, row_losses
+from .interface import Fit, Learner, tempered
 from .views import View
 
 _EM_STEPS = 8
 _SHRINKAGES = (0.05, 0.4, 0.8)
 
 
-@jit_for_tables
-def _gaussian_weights(design: Array, trains: Array, likelihood: Array, shrinkage: Array) -> Array:
-    """[D, N] with ones in row 0, each fit's rows [F, N], [K, N], [] -> [F, K, D] with the bias first."""
-    values = design[1:]
-    identity, width = jnp.eye(len(values)), jnp.maximum(jnp.sum(values.any(1)), 1)
+def _solve_downdated(diagonal: np.ndarray, low_rank: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """targets @ inv(diag(diagonal) - low_rank.T @ low_rank), through the smaller of two systems.
 
-    def fit(rows: Array) -> Array:
-        moment = (values * rows) @ values.T
-
-        def maximise(shares: Array) -> Array:
-            sizes = (shares * rows).sum(1) + 1e-3
-            means = (shares * rows) @ values.T / sizes[:, None]
-            within = (moment - means.T * sizes @ means) / sizes.sum()
-            floor = shrinkage * jnp.trace(within) / width + 1e-5
-            slopes = jax.scipy.linalg.solve(
-                (1 - shrinkage) * within + floor * identity, means.T, assume_a="pos"
-            ).T
-            return jnp.column_stack([jnp.log(sizes / sizes.sum()) - jnp.sum(slopes * means, 1) / 2, slopes])
-
-        def improve(_: Array, weights: Array) -> Array:
-            return maximise(jax.nn.softmax(weights @ design + jnp.log(likelihood), 0))
-
-        return jax.lax.fori_loop(0, _EM_STEPS, improve, maximise(likelihood / likelihood.sum(0)))
-
-    return jax.lax.map(fit, trains)
-
-
-@jit_for_tables
-def _tempered(weights: Array, design: Array, fold: Array, likelihood: Array) -> tuple[Array, Array, Array]:
-    """The weights at the temperature that suits the held-out rows, with those rows' logits and loss."""
-    logits = jnp.where((fold == jnp.arange(len(weights))[:, None])[:, None], weights @ design, 0).sum(0)
-    factors = 2.0 ** jnp.arange(-6, 2, 0.5)
-    losses = jax.lax.map(lambda factor: row_losses(factor * logits, likelihood).sum(), factors)
-    best = factors[losses.argmin()]
-    return best * weights, best * logits, losses.min()
+    [D], [K, D] each.
+    """
+    if len(low_rank) >= len(diagonal):
+        return np.linalg.solve(np.diag(diagonal) - low_rank.T @ low_rank, targets.T).T
+    scaled = low_rank / diagonal
+    inner = np.eye(len(low_rank)) - scaled @ low_rank.T
+    return targets / diagonal + np.linalg.solve(inner, scaled @ targets.T).T @ scaled
 
 
 class GaussianLearner(Learner):
-    """Its setting is how far the covariance is shrunk towards a sphere."""
+    """Its setting is how far the covariance is shrunk towards a sphere.
+
+    The covariance is a fold's second moment, which is factored once, less a term for each class's mean.
+    """
 
     name = "Gaussian"
 
-    def __init__(self, view: View) -> None:
-        self.view = view
+    def __init__(self, view: View, fold: np.ndarray) -> None:
+        self.view, self._fold, values = view, fold, view.design[1:]
+        self._trains = (fold != np.arange(NUM_FOLDS + 1)[:, None])[:, None]
+        self._width = max(values.any(1).sum(), 1)
+        parts = [(own := values[:, fold == number]) @ own.T for number in range(NUM_FOLDS)]
+        self._moments = [np.linalg.eigh(sum(parts) - part) for part in (*parts, 0)]
+
+    def _maximise(self, shares: np.ndarray, shrinkage: float) -> np.ndarray:
+        """[F, K, N] -> the weights [F, K, D] on the design."""
+        totals = (shares.reshape(-1, shares.shape[2]) @ self.view.design.T).reshape(*shares.shape[:2], -1)
+        for total, (strengths, axes) in zip(totals, self._moments, strict=True):
+            sizes = total[:, :1].astype(np.float64) + 1e-3
+            means, kept = total[:, 1:] @ axes / sizes, (1 - shrinkage) / sizes.sum()
+            within = max(strengths.sum() - np.sum(sizes * means**2), 0) / sizes.sum()
+            diagonal = kept * strengths.clip(0) + shrinkage * within / self._width + 1e-5
+            slopes = _solve_downdated(diagonal, np.sqrt(kept * sizes) * means, means)
+            total[:, 0] = np.log(sizes[:, 0] / sizes.sum()) - np.sum(slopes * means, 1) / 2
+            total[:, 1:] = slopes.astype(np.float32) @ axes.T
+        return totals
+
+    def _logits(self, weights: np.ndarray) -> np.ndarray:
+        return (weights.reshape(-1, weights.shape[2]) @ self.view.design).reshape(*weights.shape[:2], -1)
+
+    def _solve(self, likelihood: np.ndarray, shrinkage: float) -> Fit:
+        log_likelihood = np.ascontiguousarray(np.log(likelihood.T))
+        logits = np.zeros((1, 1, 1), np.float32)
+        for _ in range(_EM_STEPS + 1):
+            weights = self._maximise(softmax(logits + log_likelihood, axis=1) * self._trains, shrinkage)
+            logits = self._logits(weights)
+        held_out = logits[self._fold, :, np.arange(len(self._fold))]
+        factor, loss = tempered(held_out, likelihood)
+        return Fit(factor * held_out, loss, factor * weights[-1], shrinkage)
 
     def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:
-        view, padded = self.view, self.view.padded(likelihood)
-        trains = (view.fold >= 0) & (view.fold != np.arange(NUM_FOLDS + 1)[:, None])
-        fits = []
-        for shrinkage in _SHRINKAGES:
-            weights = _gaussian_weights(view.design, trains, padded, shrinkage)
-            weights, logits, loss = _tempered(weights, view.design, view.fold, padded)
-            fits.append(Fit(np.asarray(logits).T[: view.num_rows], float(loss), weights, shrinkage))
+        fits = (self._solve(likelihood, shrinkage) for shrinkage in _SHRINKAGES)
         return min(fits, key=lambda fit: np.nan_to_num(fit.loss, nan=np.inf))
 
     def term(self, fit: Fit) -> Term:
-        return self.view.term(np.asarray(fit.state)[-1])
+        return self.view.term(fit.state)

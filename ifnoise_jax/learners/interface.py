@@ -1,6 +1,7 @@
 """What a learner is."""
 
 import abc
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -11,6 +12,7 @@ from ..core import forward_loss
 from ..models.terms import Term
 from ..runtime.compiling import jit_for_tables
 from ..runtime.features import Features
+from ..runtime.padding import bucket, pad_to
 
 
 class Task(NamedTuple):
@@ -20,6 +22,7 @@ class Task(NamedTuple):
     fold: np.ndarray  # [N]
     num_classes: int
     seed: int = 0
+    variants: Mapping[str, Any] = {}  # by learner: the only one wanted, where that is known
 
 
 class Fit(NamedTuple):
@@ -33,6 +36,8 @@ class Learner(abc.ABC):
     """Gives p(true class | x). A `likelihood` [N, K] is P(the row's labels | true class), up to a factor."""
 
     name: str
+    is_dense = True  # false for one that reads sparse counts
+    variant: Any = None  # tells it from others of its kind, as JSON can hold it
 
     @abc.abstractmethod
     def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:
@@ -54,7 +59,16 @@ def row_losses(logits: Array, likelihood: Array) -> Array:
 
 def held_out_loss(logits: np.ndarray, likelihood: np.ndarray) -> float:
     """A `Fit`'s loss. [N, K] each."""
-    return float(np.asarray(_row_losses(logits.T, likelihood.T)).sum(dtype=np.float64))
+    size = bucket(len(logits), 256)
+    losses = _row_losses(pad_to(logits.T, size, -1), pad_to(likelihood.T, size, -1, fill=1))
+    return float(np.asarray(losses)[: len(logits)].sum(dtype=np.float64))
 
 
+def tempered(logits: np.ndarray, likelihood: np.ndarray) -> tuple[np.float32, float]:
+    """The factor on held-out logits that suits them best, and their loss under it."""
+    loss, factor = min((held_out_loss(factor * logits, likelihood), factor) for factor in _FACTORS)
+    return factor, loss
+
+
+_FACTORS = 2.0 ** np.arange(-6, 2, 0.5, dtype=np.float32)
 _row_losses = jit_for_tables(row_losses)

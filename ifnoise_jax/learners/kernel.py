@@ -4,13 +4,12 @@ import numpy as np
 
 from ..models.terms import Basis, scaled, similarities
 from .interface import Task
-from .softmax import SoftmaxLearner
-from .views import ROWS_FOR_AXES, View
+from .views import ROWS_FOR_AXES, View, ViewLearner
 
 
-class KernelLearner(SoftmaxLearner):
+class KernelLearner(ViewLearner):
     def __init__(self, task: Task, scaling: Basis, num_landmarks: int, narrowing: float) -> None:
-        dense = task.features.dense
+        self.variant, dense = narrowing, task.features.dense
         variance = float((dense.var(0) / scaling["deviation"] ** 2).sum() or 1)
         landmarks = scaled(scaling, dense[:num_landmarks])
         basis = {**scaling, "landmarks": landmarks, "sharpness": np.float32(narrowing / variance)}
@@ -20,4 +19,4 @@ class KernelLearner(SoftmaxLearner):
         strengths, axes = np.linalg.eigh(raw[:num_landmarks].astype(np.float64))
         stable = strengths > 1e-3  # below this, float32 could not apply the fitted weights
         whitening = (axes[:, stable] / np.sqrt(strengths[stable])).astype(np.float32)
-        super().__init__("kernel", View("similarities", basis, raw, task.fold, whitening))
+        super().__init__("kernel", View("similarities", basis, raw, whitening), task.fold)

@@ -5,8 +5,7 @@ import numpy as np
 from ..models.layers import input_scaling
 from ..models.terms import Basis, scaled
 from .interface import Task
-from .softmax import SoftmaxLearner
-from .views import View
+from .views import View, ViewLearner
 
 
 def scalings(features: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
@@ -19,7 +18,7 @@ def scalings(features: np.ndarray) -> dict[str, dict[str, np.ndarray]]:
     return {"standardised": standard, "unscaled": {**standard, "deviation": common}}
 
 
-class LinearLearner(SoftmaxLearner):
+class LinearLearner(ViewLearner):
     def __init__(self, task: Task, scaling_name: str, scaling: Basis) -> None:
-        super().__init__("linear", View("scaled", scaling, scaled(scaling, task.features.dense), task.fold))
-        self.scaling_name = scaling_name
+        super().__init__("linear", View("scaled", scaling, scaled(scaling, task.features.dense)), task.fold)
+        self.variant = scaling_name

@@ -1,81 +1,76 @@
-"""A penalised softmax under the Forward loss. The five folds and the fit on all rows are one batch."""
+"""A penalised softmax under the Forward loss. The five folds and the fit on all rows are one batch.
 
-import abc
+Only the loss is compiled. The products run in BLAS or SciPy, so no shape of features waits for a compiler.
+"""
+
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
-from ..models.terms import Term
 from ..runtime.compiling import jit_for_tables
+from ..runtime.padding import bucket, pad_to
 from .folds import NUM_FOLDS
-from .interface import Fit, Learner, row_losses
-from .views import View
+from .interface import Fit, Learner, held_out_loss, row_losses
+from .lbfgs import minimize
 
-_MAX_STEPS, _TOLERANCE = 60, 5e-5
 _FIRST_PENALTY, _PENALTY_STEP, _PENALTY_RANGE = 0.25, 4.0, (1e-4, 1e4)
 _BIAS_PENALTY = 0.01
 _CURVATURE = 0.05  # a typical p (1 - p)
 
 
 @jit_for_tables
-def _minimize(
-    start: Array, design: Array, fold: Array, likelihood: Array, penalties: Array, squares: Array
-) -> tuple[Any, ...]:
-    """Shapes: [F, K, D], [D, N], [N] (-1 for padding), [K, N], [D], [D] (the design's sums of squares)."""
-    own_fold = fold == jnp.arange(len(start))[:, None]
-    trains, num_rows = (fold >= 0) & ~own_fold, jnp.sum(fold >= 0)
-    scale = jax.lax.rsqrt((_CURVATURE * squares + penalties) / num_rows)
+def _losses_and_slopes(logits: Array, trains: Array, likelihood: Array) -> tuple[Array, Array]:
+    """[F, K, N], [F, N], [K, N] -> each fit's loss [F], and its gradient by the logits."""
 
-    def logits_of(weights: Array) -> Array:
-        return (weights.reshape(-1, len(design)) @ design).reshape(*start.shape[:2], -1)
+    def loss(own: Array, rows: Array) -> Array:
+        return jnp.where(rows, row_losses(own, likelihood), 0).sum()
 
-    def loss(scaled: Array) -> Array:
-        weights = scaled * scale
-        fit = (
-            jnp.where(trains, jax.vmap(row_losses, (0, None))(logits_of(weights), likelihood), 0)
-            .sum(-1)
-            .sum()
+    return jax.vmap(jax.value_and_grad(loss))(logits, trains)
+
+
+class SoftmaxLearner(Learner):
+    """Linear in a `design` [D, N], dense or sparse, whose first row is ones.
+
+    Its setting weighs half the squared norm against the summed loss, like scikit-learn's 1 / C. A fit's state
+    is the weights [(folds + 1) x K, D], with the fit on all rows last.
+    """
+
+    def __init__(self, name: str, design: Any, squares: np.ndarray, fold: np.ndarray) -> None:
+        self.name, self._design, self._squares, self._fold = name, design, squares, fold
+
+    def _solve(self, likelihood: np.ndarray, penalty: float, start: np.ndarray | None) -> Fit:
+        (width, num_rows), shape = self._design.shape, (NUM_FOLDS + 1, likelihood.shape[1])
+        size = bucket(num_rows, 256)
+        trains = jax.device_put(pad_to(self._fold != np.arange(NUM_FOLDS + 1)[:, None], size, -1))
+        padded = jax.device_put(pad_to(likelihood.T, size, -1, fill=1))
+        penalties = np.array([_BIAS_PENALTY] + [penalty] * (width - 1), np.float32)
+        room = np.zeros((*shape, size), np.float32)
+
+        def loss(logits: np.ndarray) -> tuple[float, np.ndarray]:
+            room.reshape(-1, size)[:, :num_rows] = logits
+            losses, slopes = _losses_and_slopes(room, trains, padded)
+            return float(np.asarray(losses).sum()), np.asarray(slopes).reshape(-1, size)[:, :num_rows]
+
+        first = np.zeros((np.prod(shape), width), np.float32) if start is None else start
+        weights, logits = minimize(
+            self._design, loss, penalties, _CURVATURE * self._squares + penalties, first
         )
-        return (fit + jnp.sum(penalties * weights**2) / 2) / num_rows
-
-    optimizer, value_and_grad = optax.lbfgs(memory_size=6), optax.value_and_grad_from_state(loss)
-
-    def step(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        point, state, pace, count = carry
-        value, gradient = value_and_grad(point, state=state)
-        updates, state = optimizer.update(gradient, state, point, value=value, grad=gradient, value_fn=loss)
-        gain = 1 - optax.tree.get(state, "value") / value
-        return point + updates, state, jnp.maximum(gain, pace / 3), count + 1
-
-    first = (start / scale, optimizer.init(start), jnp.float32(30 * _TOLERANCE), 0)
-    point = jax.lax.while_loop(lambda carry: (carry[2] > _TOLERANCE) & (carry[3] < _MAX_STEPS), step, first)[
-        0
-    ]
-    held_out = jnp.where(own_fold[:, None], logits_of(point * scale), 0).sum(0)
-    return point * scale, held_out, row_losses(held_out, likelihood)
-
-
-class PenalisedLearner(Learner):
-    """Its setting weighs half the squared norm against the summed loss, like scikit-learn's 1 / C."""
-
-    @abc.abstractmethod
-    def solve(self, likelihood: np.ndarray, penalty: float, start: Any) -> Fit:
-        """From the `state` of an earlier fit, or from None."""
+        held_out = logits.reshape(*shape, num_rows)[self._fold, :, np.arange(num_rows)]
+        return Fit(held_out, held_out_loss(held_out, likelihood), weights, penalty)
 
     def refit(self, likelihood: np.ndarray, start: Fit) -> Fit:
-        return self.solve(likelihood, start.setting or _FIRST_PENALTY, start.state)
+        return self._solve(likelihood, start.setting or _FIRST_PENALTY, start.state)
 
     def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:
         """Walks from `start`'s penalty in whichever direction lowers the out-of-fold loss."""
         penalty = (start and start.setting) or _FIRST_PENALTY
-        best = first = self.solve(likelihood, penalty, start.state if start else None)
+        best = first = self._solve(likelihood, penalty, start.state if start else None)
         for factor in (1 / _PENALTY_STEP, _PENALTY_STEP):
             while _PENALTY_RANGE[0] < penalty * factor < _PENALTY_RANGE[1]:
-                tried = self.solve(likelihood, penalty * factor, best.state)
+                tried = self._solve(likelihood, penalty * factor, best.state)
                 if not tried.loss < best.loss - 0.1:
                     break
                 best, penalty = tried, penalty * factor
@@ -84,22 +79,6 @@ class PenalisedLearner(Learner):
         return best
 
 
-class SoftmaxLearner(PenalisedLearner):
-    """Linear in a view. A fit's state is the weights [folds + 1, K, D], with the fit on all rows last."""
-
-    def __init__(self, name: str, view: View) -> None:
-        self.name, self.view = name, view
-
-    def solve(self, likelihood: np.ndarray, penalty: float, start: Any) -> Fit:
-        view, width = self.view, len(self.view.design)
-        if start is None:
-            start = np.zeros((NUM_FOLDS + 1, likelihood.shape[1], width), np.float32)
-        penalties = np.array([_BIAS_PENALTY] + [penalty] * (width - 1), np.float32)
-        weights, logits, losses = _minimize(
-            start, view.design, view.fold, view.padded(likelihood), penalties, view.squares
-        )
-        total = float(np.asarray(losses)[: view.num_rows].sum(dtype=np.float64))
-        return Fit(np.asarray(logits).T[: view.num_rows], total, weights, penalty)
-
-    def term(self, fit: Fit) -> Term:
-        return self.view.term(np.asarray(fit.state)[-1])
+def final_weights(fit: Fit) -> np.ndarray:
+    """[K, D] of the fit on all rows."""
+    return fit.state[-fit.held_out_logits.shape[1] :]

@@ -1,10 +1,10 @@
 """The feature maps that the dense learners are linear in. None of them sees a label."""
 
-import jax.numpy as jnp
 import numpy as np
 
 from ..models.terms import Basis, Term
-from ..runtime.padding import bucket, pad_to
+from .interface import Fit
+from .softmax import SoftmaxLearner, final_weights
 
 ROWS_FOR_AXES = 8000
 _MAX_COMPONENTS = 1024
@@ -19,34 +19,34 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
 
 
 class View:
-    """A basis's values, rotated to uncorrelated columns whose variances sum to 1, and kept on the device.
+    """A basis's values, rotated to uncorrelated columns whose variances sum to 1.
 
     Rotating changes no fit, but lets a diagonal preconditioner do the optimiser's work.
     """
 
-    def __init__(
-        self, kind: str, basis: Basis, raw: np.ndarray, fold: np.ndarray, whitening: np.ndarray | None = None
-    ) -> None:
-        self.kind, self.basis, self.num_rows, self._centre = kind, basis, len(raw), raw.mean(0)
+    def __init__(self, kind: str, basis: Basis, raw: np.ndarray, whitening: np.ndarray | None = None) -> None:
+        self.kind, self.basis, self._centre = kind, basis, raw.mean(0)
         centred = raw[:ROWS_FOR_AXES] - self._centre
         centred = centred if whitening is None else centred @ whitening
         axes = _principal_axes(centred)
         self._projection = (axes if whitening is None else whitening @ axes) / (
             np.sqrt(centred.var(0).sum()) or 1
         )
-        values, width = raw @ self._projection - self._centre @ self._projection, axes.shape[1]
-        design = np.zeros((16 * (width // 16 + 1), bucket(self.num_rows, 256)), np.float32)
-        design[0, : self.num_rows], design[1 : width + 1, : self.num_rows] = 1, values.T
-        self.design = jnp.asarray(design)  # [D, padded rows], with the bias's ones first
-        self.fold = pad_to(fold, design.shape[1], fill=-1)
-        self.squares = np.einsum("dn,dn->d", design, design)
-
-    def padded(self, likelihood: np.ndarray) -> np.ndarray:
-        """[N, K] -> [K, padded rows]."""
-        return pad_to(likelihood.T, len(self.fold), -1, fill=1)
+        self.design = np.ones((1 + axes.shape[1], len(raw)), np.float32)  # [D, N], with the bias's ones first
+        np.matmul(self._projection.T, raw.T, out=self.design[1:])
+        self.design[1:] -= (self._centre @ self._projection)[:, None]
 
     def term(self, weights: np.ndarray) -> Term:
         """From weights [K, D] on the design."""
         final = weights.T.astype(np.float64)
-        unrotated = self._projection @ final[1 : self._projection.shape[1] + 1]
+        unrotated = self._projection @ final[1:]
         return Term(self.kind, self.basis, unrotated, final[0] - self._centre @ unrotated)
+
+
+class ViewLearner(SoftmaxLearner):
+    def __init__(self, name: str, view: View, fold: np.ndarray) -> None:
+        super().__init__(name, view.design, np.einsum("dn,dn->d", view.design, view.design), fold)
+        self.view = view
+
+    def term(self, fit: Fit) -> Term:
+        return self.view.term(final_weights(fit))

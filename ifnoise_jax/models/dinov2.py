@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .layers import exact_gelu
 from .pretrained import IMAGENET_SCALING
 
 REPOSITORY, PATCH = "facebook/dinov2-small", 14
@@ -23,6 +24,9 @@ _DENSE = {
 
 
 class _Block(nn.Module):
+    hidden: int
+    gated: bool
+
     @nn.compact
     def __call__(self, tokens: Array) -> Array:
         width = tokens.shape[-1]
@@ -34,9 +38,9 @@ class _Block(nn.Module):
             nn.dot_product_attention(query, key, value).reshape(tokens.shape)
         )
         tokens = tokens + self.param("scale1", nn.initializers.ones, (width,)) * attended
-        hidden = nn.gelu(
-            nn.Dense(4 * width, name="widen")(nn.LayerNorm(name="norm2")(tokens)), approximate=False
-        )
+        hidden = nn.Dense(self.hidden, name="widen")(nn.LayerNorm(name="norm2")(tokens))
+        half = self.hidden // 2
+        hidden = nn.silu(hidden[..., :half]) * hidden[..., half:] if self.gated else exact_gelu(hidden)
         return tokens + self.param("scale2", nn.initializers.ones, (width,)) * nn.Dense(width, name="narrow")(
             hidden
         )
@@ -47,6 +51,8 @@ class DinoV2(nn.Module):
 
     width: int
     depth: int
+    hidden: int
+    gated: bool = False  # the giant model's SwiGLU
 
     @nn.compact
     def __call__(self, images: Array) -> Array:
@@ -58,7 +64,7 @@ class DinoV2(nn.Module):
         tokens = jnp.pad(nn.Dense(self.width, name="patches")(patches), ((0, 0), (1, 0), (0, 0)))
         tokens += self.param("positions", nn.initializers.zeros, tokens.shape[1:])
         for index in range(self.depth):
-            tokens = _Block(name=f"block{index}")(tokens)
+            tokens = _Block(self.hidden, self.gated, name=f"block{index}")(tokens)
         return nn.LayerNorm(name="norm")(tokens[:, 0])
 
 
@@ -95,12 +101,14 @@ def load_dinov2(tensors: Mapping[str, np.ndarray], size: int) -> tuple[DinoV2, d
         "positions": np.concatenate([first, grid.reshape(-1, width)]).astype(np.float32),
         "norm": norm("layernorm"),
     }
+    gated = "encoder.layer.0.mlp.weights_in.weight" in tensors
+    layers = _DENSE | ({"widen": "mlp.weights_in", "narrow": "mlp.weights_out"} if gated else {})
     depth = sum(name.endswith("norm1.weight") for name in tensors)
     for index in range(depth):
         layer = f"encoder.layer.{index}"
         params[f"block{index}"] = {
-            **{ours: dense(f"{layer}.{theirs}") for ours, theirs in _DENSE.items()},
+            **{ours: dense(f"{layer}.{theirs}") for ours, theirs in layers.items()},
             **{f"norm{number}": norm(f"{layer}.norm{number}") for number in (1, 2)},
             **{f"scale{number}": tensors[f"{layer}.layer_scale{number}.lambda1"] for number in (1, 2)},
         }
-    return DinoV2(width, depth), {"params": params}
+    return DinoV2(width, depth, len(params["block0"]["widen"]["bias"]), gated), {"params": params}

@@ -78,6 +78,11 @@ class Network(nn.Module):
         return jnp.where(draws.reshape(inputs.shape) >= dropped, inputs * (256 / (256 - dropped)), 0)
 
 
+def exact_gelu(values: Array) -> Array:
+    """Through erf, which XLA computes more quickly than the erfc in `jax.nn.gelu`."""
+    return values * (1 + jax.lax.erf(values / 2**0.5)) / 2
+
+
 def flatten(inputs: Array) -> Array:
     return inputs.reshape(len(inputs), -1)
 
@@ -89,5 +94,5 @@ def input_scaling(inputs: Any) -> dict[str, np.ndarray]:
     sample = inputs if is_table else inputs[np.arange(0, len(inputs), -(-len(inputs) // wanted))]
     values = np.asarray(sample, np.float32).reshape(-1, inputs.shape[-1])
     mean, deviation = values.mean(0, np.float64), values.std(0, np.float64)
-    varies = deviation > 1e-6 * np.abs(mean)
+    varies = deviation > np.maximum(1e-6 * np.abs(mean), 1e-18)  # its square must not underflow
     return {"mean": mean.astype(np.float32), "deviation": np.where(varies, deviation, 1).astype(np.float32)}

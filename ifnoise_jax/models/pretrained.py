@@ -1,4 +1,4 @@
-"""Pretrained weights from the Hugging Face hub, as safetensors."""
+"""ImageNet weights for the ResNets."""
 
 import numpy as np
 from flax import traverse_util
@@ -18,19 +18,6 @@ _TORCH_NAMES = {
     "mean": "running_mean",
     "var": "running_var",
 }
-
-
-def hub_tensors(repository: str) -> dict[str, np.ndarray]:
-    from huggingface_hub import hf_hub_download
-    from safetensors.numpy import load_file
-
-    try:
-        return load_file(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub's client raises the errors of whichever HTTP library it uses
-        raise InputError(
-            f"could not get {repository} from the Hugging Face hub ({type(error).__name__}); "
-            f"run `hf download {repository}` where there is a network, and point HF_HOME at its cache"
-        ) from error
 
 
 def with_resnet_weights(variables: PyTree, tensors: dict[str, np.ndarray]) -> PyTree:

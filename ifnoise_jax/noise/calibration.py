@@ -51,6 +51,7 @@ class _Evidence(NamedTuple):
     classes: Array  # [A, N]
     counts: Array  # [A, N]
     trusted: Array  # [N]
+    offsets: Array  # [K, N]
 
 
 def _prior(log_prior: Array, size: int) -> Array:
@@ -64,14 +65,14 @@ def _seen(evidence: _Evidence, posterior: Array) -> Array:
 
 def _log_joint(parameters: _Parameters, evidence: _Evidence, posterior: Array) -> tuple[Array, Array]:
     """log P(true | x) and log P(true, labels | x), each [K, N]."""
-    members, classes, counts, trusted = evidence
+    members, classes, counts, trusted, offsets = evidence
     logits = jnp.tensordot(jnp.exp(parameters.log_weights), members, 1) + parameters.bias[:, None]
     log_probs = jax.nn.log_softmax(logits, 0)
     agrees = classes[:, None] == jnp.arange(len(logits))[:, None]
     seen, prior = _seen(evidence, posterior), _prior(parameters.log_prior, len(logits))
     left_out = jax.vmap(left_out_columns, (None, None, 1, 1, 1), 2)(seen, prior, posterior, classes, counts)
     chances = jnp.where(trusted, jnp.where(agrees, 1, _NEVER), left_out)
-    return log_probs, log_probs + (counts[:, None] * jnp.log(chances)).sum(0)
+    return log_probs, log_probs + (counts[:, None] * jnp.log(chances)).sum(0) + offsets * ~trusted
 
 
 @jit_for_tables
@@ -82,7 +83,9 @@ def _fit(start: _Parameters, evidence: _Evidence, sharpening: float) -> tuple[An
     def loss(parameters: _Parameters, posterior: Array) -> tuple[Array, Array]:
         log_probs, log_joint = _log_joint(parameters, evidence, posterior)
         blur = -jnp.sum(
-            (jnp.exp(log_probs) * log_probs).sum(0) * (evidence.counts.sum(0) > 0) * ~evidence.trusted
+            (jnp.exp(log_probs) * log_probs).sum(0)
+            * jnp.minimum(evidence.counts.sum(0), 1)
+            * ~evidence.trusted
         )
         log_evidence = jax.nn.logsumexp(log_joint, 0)
         drift = sum(
@@ -98,7 +101,8 @@ def _fit(start: _Parameters, evidence: _Evidence, sharpening: float) -> tuple[An
         return optax.apply_updates(parameters, updates), state, improved
 
     # Hard predictions overstate the noise, so the fit approaches from that side and not from T = I.
-    first = _log_joint(start, evidence, jnp.zeros_like(evidence.members[0]))[0].argmax(0)
+    predicted, voted = _log_joint(start, evidence, jnp.zeros_like(evidence.members[0]))
+    first = jnp.where(evidence.members.any(), predicted, voted).argmax(0)
     posterior = jax.nn.one_hot(first, len(start.bias), axis=0)
     parameters, _, posterior = jax.lax.fori_loop(0, _STEPS, step, (start, optimizer.init(start), posterior))
     log_probs, log_joint = _log_joint(parameters, evidence, posterior)
@@ -113,13 +117,19 @@ def _fit(start: _Parameters, evidence: _Evidence, sharpening: float) -> tuple[An
 
 
 def calibrate(
-    members: Any, votes: Labels, trusted: np.ndarray | None = None, slots: int = 1, sharpening: float = 0.0
+    members: Any,
+    votes: Labels,
+    trusted: np.ndarray | None = None,
+    slots: int = 1,
+    sharpening: float = 0.0,
+    offsets: np.ndarray | None = None,
 ) -> Calibration:
     """Blends and calibrates held-out logits [M, N, K], and finds T.
 
     `votes.shares` count each label's annotators. A `trusted` row's label is its true class, so trusting all
     rows is the hypothesis of no noise. `slots` pads M, to share a compiled program. `sharpening` weighs a
     penalty on the predictions' entropy, which settles fits of about equal likelihood for the sharper.
+    `offsets` [N, K] are added to the labels' log-likelihood.
     """
     count, num_rows, num_classes = np.shape(members)
     size, slots = bucket(num_rows, 256), max(slots, count)
@@ -131,6 +141,7 @@ def calibrate(
             np.asarray(votes.classes).T,
             np.asarray(votes.shares, np.float32).T,
             trusted,
+            np.zeros((num_classes, num_rows), np.float32) if offsets is None else offsets.T,
         )
     )
     start: Any = (np.full(slots, -np.log(count)), np.zeros(num_classes), np.log([4.0, 0.5]))

@@ -16,10 +16,10 @@ class Beliefs(NamedTuple):
     matrix: np.ndarray  # T
     concentration: np.ndarray  # [K, K]: the expected counts behind T
     posterior: np.ndarray  # [N, K]: P(true class | the row's features and labels)
+    probs: np.ndarray  # [N, K]: P(true class | the row's features)
     trusted: np.ndarray  # [N]: verified, or in a class too small to judge
     small_classes: np.ndarray
-    has_signal: bool  # whether the features predict the labels at all
-    has_noise: bool
+    has_signal: bool  # whether the features, or other votes, predict the labels at all
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,6 +32,7 @@ class LabelIssues:
         suggested_label: the likeliest true class, given the row's features and labels.
         error_probability: P(the given label is wrong); 0 where there is none.
         has_signal: false where nothing predicts the labels. Every `error_probability` is then 0.
+        classes: where the labels were names, the name of each class index above.
     """
 
     transition_matrix: np.ndarray
@@ -39,9 +40,11 @@ class LabelIssues:
     suggested_label: np.ndarray
     error_probability: np.ndarray
     has_signal: bool
+    classes: np.ndarray | None = None
 
     @property
     def flagged(self) -> np.ndarray:
+        """[N]: whether the label is more likely wrong than right."""
         return self.error_probability > 0.5
 
     @property

@@ -1,38 +1,85 @@
-"""The verdicts as tables: ranked, and as added columns of the user's own sheet."""
+"""The verdicts as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..labels import BLANK
-from ..noise.verdicts import LabelIssues
-from ..tables.sheets import Sheet
-from ..tables.writing import write_csv, write_sheet
+import numpy as np
+
+from ..noise.annotators import skills
+from ..tables.added_columns import ADDED_COLUMNS
+from .audit import Audit
+
+Columns = Mapping[str, list[Any]]
+
+_QUEUE_CELLS = 12
 
 
-def _columns(issues: LabelIssues, class_names: Sequence[str]) -> dict[str, list[Any]]:
-    def names(indices: Any) -> list[str]:
-        return ["" if index == BLANK else class_names[index] for index in indices]
-
+def verdict_columns(audit: Audit) -> Columns:
+    """In the order of the rows."""
+    issues = audit.issues
     rounded = [float(f"{probability:.6g}") for probability in issues.error_probability]
-    return {
-        "given_label": names(issues.given_label),
-        "suggested_label": names(issues.suggested_label),
-        "error_probability": rounded,
-        "flagged": issues.flagged.tolist(),
+    values = (
+        audit.names(issues.given_label),
+        audit.names(issues.suggested_label),
+        rounded,
+        issues.flagged.tolist(),
+    )
+    return dict(zip(ADDED_COLUMNS, values, strict=True))
+
+
+def issue_columns(audit: Audit) -> Columns:
+    """Worst first."""
+    groups, conflicting, twins, _, outlier = audit.oddities
+    columns = {
+        "id": list(audit.examples.ids),
+        **verdict_columns(audit),
+        "reviewed": audit.reviewed.tolist(),
+        "duplicate_group": [int(number) or None for number in groups],
+        "duplicates_conflict": ((groups > 0) & (groups <= conflicting)).tolist(),
+        "repeated_in_test_row": [int(number) or None for number in twins],
+        "outlier": outlier.tolist(),
     }
+    ranking = audit.issues.ranking.tolist()
+    return {name: [column[row] for row in ranking] for name, column in columns.items()}
 
 
-def write_label_issues(
-    path: Path, issues: LabelIssues, ids: Sequence[str], class_names: Sequence[str]
-) -> None:
-    columns = {"id": ids, **_columns(issues, class_names)}
-    write_csv(path, columns, ([column[row] for column in columns.values()] for row in issues.ranking))
+def annotator_columns(audit: Audit) -> Columns:
+    """Weakest first."""
+    votes = audit.votes.where(audit.beliefs.posterior.any(1)[audit.votes.row])
+    found = skills(votes, audit.beliefs.posterior)
+    mistakes = [each or (-1, -1, 0) for each in found.confusion]
+    columns = {
+        "annotator": list(audit.annotators),
+        "labels": found.labels.tolist(),
+        "accuracy": found.accuracy.round(4).tolist(),
+        "accuracy_low": found.low.round(4).tolist(),
+        "accuracy_high": found.high.round(4).tolist(),
+        "often_mistakes": audit.names(true for true, _, _ in mistakes),
+        "for": audit.names(given for _, given, _ in mistakes),
+        "times": [round(count) for _, _, count in mistakes],
+    }
+    order = np.argsort(found.accuracy, kind="stable")
+    return {name: [column[row] for row in order] for name, column in columns.items()}
 
 
-def checked_sheet_name(path: Path) -> str:
-    return f"{path.stem}_checked{path.suffix}"
-
-
-def write_checked_sheet(folder: Path, sheet: Sheet, issues: LabelIssues, class_names: Sequence[str]) -> None:
-    write_sheet(folder / checked_sheet_name(sheet.path), sheet, _columns(issues, class_names))
+def queue_columns(audit: Audit, rows: np.ndarray, keys: list[str]) -> Columns:
+    """`keys` name every row of the data, each differently."""
+    examples, issues = audit.examples, audit.issues
+    last = {
+        "given_label": audit.names(issues.given_label[rows]),
+        "suggested_label": audit.names(issues.suggested_label[rows]),
+        "true_label": [""] * len(rows),
+    }
+    shown = {
+        name: [column[row] for row in rows] for name, column in list(examples.cells.items())[:_QUEUE_CELLS]
+    }
+    for name, pictures in examples.pictures.items():
+        shown[name] = [
+            str(pictures[row]) if isinstance(pictures[row], Path) else "(in the data)" for row in rows
+        ]
+    shown = {
+        f"example {name}" if name.strip().lower() in ("id", *last) else name: cells
+        for name, cells in shown.items()
+    }
+    return {"id": [keys[row] for row in rows], **shown, **last}

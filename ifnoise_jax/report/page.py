@@ -1,58 +1,44 @@
-"""report.html: one file, with no script and nothing to fetch."""
+"""report.html: one file, with nothing to fetch. Its one script filters and pages the list."""
 
 import base64
+import hashlib
 import importlib.resources
-import io
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jinja2
 import numpy as np
-from PIL import Image
-from scipy import stats
+from scipy.special import betaincinv
 
-from ..encoders.columns import IMAGES, TEXT, image_path
-from ..noise.verdicts import Beliefs, LabelIssues
-from ..runs.reading import OwnData
-from ..tables.images import open_image
+from ..noise.verdicts import Beliefs
+from .audit import Audit
+from .examples import THUMBNAIL
 from .findings import column_lines
+from .issue_tables import annotator_columns
 
-_ERRORS_TO_SHOW, _CONFUSIONS_TO_SHOW, _CELLS_TO_SHOW = 50, 8, 8
+_ERRORS_TO_LIST, _CONFUSIONS_TO_SHOW, _ANNOTATORS_TO_SHOW, _ODD_TO_SHOW, _COPIES_TO_SHOW = 1000, 8, 15, 10, 4
 _CLASSES_TO_NUMBER, _CLASSES_TO_DRAW = 14, 100
-_THUMBNAIL, _CHARACTERS = 96, 400
+_CELLS_TO_SHOW, _CHARACTERS = 8, 400
 
 
-def _thumbnail(image: Image.Image) -> str:
-    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
-    stored = io.BytesIO()
-    image.save(stored, "PNG")
-    return base64.b64encode(stored.getvalue()).decode()
+def asset(name: str) -> str:
+    return importlib.resources.files(__package__).joinpath("assets", name).read_text("utf-8")
 
 
-def _example(data: OwnData, row: int) -> dict[str, Any]:
-    """What lets a person judge the row: its pictures, and its cells with text first."""
-    if data.sheet is None or data.preprocessing is None:
-        pixels = data.inputs[row]
-        if pixels.ndim < 2 or pixels.shape[2:] not in ((), (1,), (3,)):
-            return {"pictures": [], "cells": []}
-        stretched = (255.0 * (pixels - pixels.min()) / (np.ptp(pixels) or 1)).astype(np.uint8)
-        return {
-            "pictures": [
-                _thumbnail(Image.fromarray(stretched[..., 0] if pixels.shape[2:] == (1,) else stretched))
-            ],
-            "cells": [],
-        }
-    encoders = sorted(data.preprocessing.used, key=lambda encoder: encoder.kind != TEXT)
-    cells = [(encoder, data.sheet.cell(encoder.column, row)) for encoder in encoders]
-    paths = [image_path(data.sheet, cell) for encoder, cell in cells if encoder.kind == IMAGES]
-    shown = [(encoder.column, cell) for encoder, cell in cells if encoder.kind != IMAGES and cell]
+def _example(audit: Audit, row: int) -> dict[str, Any]:
+    examples, issues = audit.examples, audit.issues
+    examples.keep_thumbnails([row])
+    pictures = (examples.picture(row, index, THUMBNAIL) for index in range(examples.pictures_a_row))
+    given, suggested = audit.names([issues.given_label[row], issues.suggested_label[row]])
     return {
-        "pictures": [_thumbnail(open_image(path, _THUMBNAIL)) for path in paths],
-        "cells": [
-            (name, cell[:_CHARACTERS] + "…" * (len(cell) > _CHARACTERS))
-            for name, cell in shown[:_CELLS_TO_SHOW]
-        ],
+        "id": examples.ids[row],
+        "given": given,
+        "suggested": suggested,
+        "classes": f"{issues.given_label[row]} {issues.suggested_label[row]}",
+        "probability": issues.error_probability[row],
+        "reviewed": audit.reviewed[row],
+        "pictures": [base64.b64encode(each).decode() for each in pictures if each],
+        "cells": examples.cells_of(row, _CELLS_TO_SHOW, _CHARACTERS),
     }
 
 
@@ -62,7 +48,7 @@ def _heat_map(beliefs: Beliefs, names: Sequence[str]) -> dict[str, Any]:
     totals = counts.sum(1, keepdims=True)
     drawn = np.sort(np.argsort(np.diag(counts) - totals[:, 0], kind="stable")[:_CLASSES_TO_DRAW])
     part = counts[np.ix_(drawn, drawn)]
-    low, high = (stats.beta.ppf(level, part + 0.5, totals[drawn] - part + 0.5) for level in (0.05, 0.95))
+    low, high = (betaincinv(part + 0.5, totals[drawn] - part + 0.5, level) for level in (0.05, 0.95))
     shares = part / totals[drawn]
     return {
         "names": [names[index] for index in drawn],
@@ -85,33 +71,44 @@ def _confusions(beliefs: Beliefs, names: Sequence[str]) -> Iterator[dict[str, An
             }
 
 
-def write_report(
-    path: Path, title: str, data: OwnData, beliefs: Beliefs, issues: LabelIssues, metrics: Mapping[str, Any]
-) -> None:
-    names = data.classes.names
-    worst = [row for row in issues.ranking[:_ERRORS_TO_SHOW] if issues.error_probability[row] >= 0.05]
-    errors = [
-        {
-            "id": data.ids[row],
-            "given": names[issues.given_label[row]],
-            "suggested": names[issues.suggested_label[row]],
-            "probability": issues.error_probability[row],
-            **_example(data, row),
+def _duplicates(audit: Audit) -> Iterator[dict[str, Any]]:
+    groups, given = audit.oddities.duplicate_group, audit.issues.given_label
+    for number in range(1, min(groups.max(), _ODD_TO_SHOW) + 1):
+        rows = np.flatnonzero(groups == number)
+        each_label_first = dict.fromkeys([*rows[np.unique(given[rows], return_index=True)[1]], *rows])
+        yield {
+            "size": len(rows),
+            "conflict": number <= audit.oddities.num_conflicting,
+            "rows": [_example(audit, row) for row in list(each_label_first)[:_COPIES_TO_SHOW]],
         }
-        for row in worst
-    ]
-    source = importlib.resources.files(__package__).joinpath("report.html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    page = template.render(
-        title=title,
-        num_rows=len(data.ids),
-        num_classes=len(names),
-        annotators=data.votes.shape[1],
-        metrics=metrics,
+
+
+def report_page(audit: Audit) -> str:
+    names, issues, oddities = audit.class_names, audit.issues, audit.oddities
+    worst = [row for row in issues.ranking[:_ERRORS_TO_LIST] if issues.error_probability[row] > 0]
+    people = annotator_columns(audit) if len(audit.annotators) > 1 else {}
+    everyone = [dict(zip(people, row, strict=True)) for row in zip(*people.values(), strict=True)]
+    script = asset("report.js")
+    return jinja2.Template(
+        asset("report.html"), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    ).render(
+        title=audit.title,
+        num_rows=len(audit.examples.ids),
+        class_names=names,
+        metrics=audit.metrics,
         has_signal=issues.has_signal,
-        heat_map=_heat_map(beliefs, names),
-        confusions=list(_confusions(beliefs, names)),
-        errors=errors,
-        columns=column_lines(data),
+        heat_map=_heat_map(audit.beliefs, names),
+        confusions=list(_confusions(audit.beliefs, names)),
+        errors=[_example(audit, row) for row in worst],
+        num_annotators=len(audit.annotators),
+        annotators=sorted(everyone, key=lambda each: each["accuracy_high"])[:_ANNOTATORS_TO_SHOW],
+        duplicates=list(_duplicates(audit)),
+        repeats=[
+            _example(audit, row) | {"twin": oddities.test_twin[row]}
+            for row in np.flatnonzero(oddities.test_twin)[:_ODD_TO_SHOW]
+        ],
+        outliers=[_example(audit, row) for row in np.flatnonzero(oddities.outlier)[:_ODD_TO_SHOW]],
+        columns=column_lines(audit.metrics["columns"]),
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    path.write_text(page, "utf-8")

@@ -14,14 +14,15 @@ from ..datasets.human_labels import check_label_set
 from ..datasets.planted import NoisyLabels, noisy_labels_of, parse_noise
 from ..errors import InputError
 from ..labels import Votes
+from ..report.picture import draw_run
 from ..runtime.arrays import as_key, check_inputs, digest
 from ..training.api import Result, train_chosen, training_metrics
 from ..training.evaluation import NetworkSnapshot
 from ..training.feed import Feed
 from ..training.loop import Monitor
 from ..training.setup import Choice, resolve_setup
-from .folder import RunFolder, write_history, write_matrix
-from .picture import draw_run
+from .files import HISTORY, MATRIX, OF_A_NETWORK, PICTURE, write_history, write_matrix
+from .folder import RunFolder
 from .request import ORACLE, Request
 
 
@@ -104,7 +105,12 @@ def truth_metrics(matrix: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
     return {"transition_error": error, "flipped_share": noisy.flipped_share}
 
 
-def run_named(request: Request, folder: RunFolder, progress: bool = True) -> dict[str, Any]:
+def run_named(request: Request, folder: RunFolder) -> dict[str, Any]:
+    with folder.claimed(OF_A_NETWORK, request.files):
+        return _run(request, folder)
+
+
+def _run(request: Request, folder: RunFolder) -> dict[str, Any]:
     trial = prepare_trial(request, load_requested(request))
     dataset = trial.dataset
     setup = resolve_setup(trial.choice, dataset.train_inputs.shape, dataset.num_classes)
@@ -119,13 +125,13 @@ def run_named(request: Request, folder: RunFolder, progress: bool = True) -> dic
     if finished := folder.finished_metrics(config):
         return finished
     folder.begin(config)
-    result, metrics = train_trial(trial, checkpoint_dir=folder.checkpoints / "model", progress=progress)
+    result, metrics = train_trial(trial, checkpoint_dir=folder.checkpoints / "model", progress=True)
     if folder.is_writer:
         with folder.results(config, metrics) as out:
             result.model.save(out)
-            write_matrix(out / "transition_matrix.csv", result.transition_matrix, dataset.class_names)
-            write_history(out / "history.csv", result.history)
+            write_matrix(out / MATRIX, result.transition_matrix, dataset.class_names)
+            write_history(out / HISTORY, result.history)
             title = f"{request.method} on {request.data}, noise {request.noise}"
             truth = trial.noisy.matrix if dataset.clean else None
-            draw_run(out / "training.png", title, result, dataset.class_names, truth)
+            draw_run(out / PICTURE, title, result, dataset.class_names, truth)
     return metrics

@@ -1,97 +1,103 @@
 """A run on a user's own data: a model, the noise matrix, the ranked labels and the report."""
 
 import dataclasses
-import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import save
 
 from ..auto.policy import Labelled, Learnt
-from ..datasets.planted import NoisyLabels
 from ..errors import InputError
-from ..labels import BLANK, Votes
-from ..noise.verdicts import Beliefs, LabelIssues, judge
-from ..report.findings import belief_findings, column_lines, reading_findings
-from ..report.issue_tables import checked_sheet_name, write_checked_sheet, write_label_issues
-from ..report.page import write_report
+from ..labels import Votes
+from ..learners.folds import copy_numbers
+from ..noise.neighbours import find_oddities
+from ..noise.verdicts import Beliefs
+from ..report.examples import Examples
+from ..report.findings import column_lines
+from ..report.picture import draw_run
 from ..runtime.arrays import as_key, digest
 from ..runtime.features import Features
 from ..tables.class_names import Classes
-from .folder import FORMAT_VERSION, RunFolder, write_history, write_json, write_matrix
-from .named import load_requested, prepare_trial, truth_metrics
-from .picture import draw_run
-from .reading import OwnData, Reading, read_own, row_numbers
+from ..tables.formats import format_of, suffix_of
+from ..tables.voting import Voting
+from . import files
+from .concluding import conclude, reviewed_beliefs, score_model, write_verdicts
+from .flags import Reading, Source
+from .folder import RunFolder
+from .named import load_requested, prepare_trial
+from .ownership import digest_of
+from .predict import write_preprocessing
+from .reading import OwnData, read_own, row_numbers
 from .request import ORACLE, Request
-from .scoring import read_test
-
-PREPROCESSING, PREPROCESSING_ARRAYS = "preprocessing.json", "preprocessing.safetensors"
-
-TestSet = tuple[np.ndarray, np.ndarray]
+from .review_log import Ledger, ReviewLog
+from .reviewing import relearn
+from .scoring import TestSet, read_test
+from .state import State, save_state
 
 
 def _on_all_rows(beliefs: Beliefs, readable: np.ndarray) -> Beliefs:
     """A row without its image is neither doubted nor given another label."""
-    posterior, trusted = np.zeros((len(readable), len(beliefs.matrix)), np.float32), ~readable
-    posterior[readable], trusted[readable] = beliefs.posterior, beliefs.trusted
-    return beliefs._replace(posterior=posterior, trusted=trusted)
-
-
-def _scores(data: OwnData, issues: LabelIssues) -> dict[str, float]:
-    """Against --truth."""
-    from sklearn.metrics import average_precision_score
-
-    known = (
-        np.zeros(len(data.ids), bool)
-        if data.truth is None
-        else (data.truth != BLANK) & (issues.given_label != BLANK)
+    (posterior, probs), trusted = np.zeros((2, len(readable), len(beliefs.matrix)), np.float32), ~readable
+    posterior[readable], probs[readable], trusted[readable] = (
+        beliefs.posterior,
+        beliefs.probs,
+        beliefs.trusted,
     )
-    if data.truth is None or not known.any():
-        return {}
-    truth, given = data.truth[known], issues.given_label[known]
-    counts = np.zeros_like(issues.transition_matrix)
-    for column in data.votes.T:
-        both = (data.truth >= 0) & (column != BLANK)
-        np.add.at(counts, (data.truth[both], column[both]), 1)
-    totals = counts.sum(1, keepdims=True)
-    matrix = np.where(totals > 0, counts / np.maximum(totals, 1), np.eye(len(counts)))
-    scores = truth_metrics(issues.transition_matrix, NoisyLabels(given, truth, matrix))
-    if (given != truth).any():
-        scores["average_precision"] = float(
-            average_precision_score(given != truth, issues.error_probability[known])
-        )
-    return scores
+    return beliefs._replace(posterior=posterior, probs=probs, trusted=trusted)
 
 
-def _write_preprocessing(out: Path, data: OwnData) -> None:
-    table, arrays = data.preprocessing.stored() if data.preprocessing else (None, {})
-    description = {
-        "class_names": data.classes.names,
-        "id": data.id_column,
-        "array": data.features_name,
-        "table": table,
+def _checked_name(source: Source) -> str | None:
+    if not isinstance(source, Path):
+        return "data_checked.csv"
+    if source.suffix.lower() == ".npz" or not format_of(source).annotate:
+        return None
+    suffix = suffix_of(source)
+    return f"{source.resolve().name if source.is_dir() else source.name.removesuffix(suffix)}_checked{suffix}"
+
+
+def _checked(source: Source, reading: Reading, data: OwnData) -> dict[str, Any] | None:
+    if data.table is None or (name := _checked_name(source)) is None:
+        return None
+    whole, is_frame = data.table.whole, not isinstance(source, Path)
+    return {
+        "name": name,
+        "row_of_line": data.table.row_of_line,
+        "in_use": [
+            found for role in reading.roles() if role not in reading.ignore and (found := whole.find(role))
+        ],
+        "is_frame": is_frame,
+        "source": None if is_frame else str(whole.path.absolute()),
+        "digest": None if is_frame else digest_of(whole.path),
     }
-    write_json(out / PREPROCESSING, {"format_version": FORMAT_VERSION, **description})
-    (out / PREPROCESSING_ARRAYS).write_bytes(save(arrays))
 
 
-def _write_outputs(
-    out: Path, title: str, data: OwnData, learnt: Learnt, issues: LabelIssues, metrics: dict[str, Any]
-) -> None:
-    names = data.classes.names
-    learnt.model.save(out)
-    _write_preprocessing(out, data)
-    write_matrix(out / "transition_matrix.csv", issues.transition_matrix, names)
-    write_label_issues(out / "label_issues.csv", issues, data.ids, names)
-    write_report(out / "report.html", title, data, learnt.beliefs, issues, metrics)
-    if data.sheet and not data.sheet.path.is_dir():
-        write_checked_sheet(out, data.sheet, issues, names)
-    if learnt.network:
-        shown = dataclasses.replace(learnt.network, transition_matrix=issues.transition_matrix)
-        write_history(out / "history.csv", shown.history)
-        draw_run(out / "training.png", title, shown, names, None)
+def _state(
+    title: str, data: OwnData, labelled: Labelled, learnt: Learnt, test: TestSet | None, checked: Any
+) -> State:
+    table, readable = data.table, data.readable
+    examples = (
+        Examples.of_table(data.ids, table.rows, table.preprocessing)
+        if table
+        else Examples(data.ids, pixels=data.features.dense)
+    )
+    oddities = find_oddities(
+        data.features.dense,
+        readable,
+        copy_numbers(data.features),
+        labelled.votes.commonest(),
+        test and (test.features.dense, test.numbers),
+    )
+    metrics = {"choice": learnt.choice, **learnt.metrics, "columns": data.columns}
+    names, beliefs = (
+        (list(data.voting.classes.names), data.voting.annotators),
+        _on_all_rows(learnt.beliefs, readable),
+    )
+    return State(
+        title, *names, examples, data.id_column is None, labelled, readable, beliefs, learnt.memory, oddities,
+        data.truth, test, data.notes, metrics, checked,
+    )  # fmt: skip
 
 
 def _audit(
@@ -100,10 +106,11 @@ def _audit(
     test: TestSet | None,
     folder: RunFolder,
     flags: dict[str, Any],
+    checked: Any,
     began: float,
 ) -> dict[str, Any]:
-    names, usable = data.classes.names, data.readable
-    request.plan.require_affordable(data.inputs.shape, len(names))
+    (votes, _, (names, _)), usable = data.voting, data.readable
+    request.plan.require_affordable(data.features.dense.shape, len(names))
     config = {
         "data": request.data,
         "seed": request.seed,
@@ -112,82 +119,91 @@ def _audit(
         "settings": dict(request.settings),
         **flags,
         "class_names": names,
-        "data_digest": digest(data.inputs, data.votes, data.verified),
+        "data_digest": digest(data.features.dense, *votes.identity(), data.verified),
     }
     if finished := folder.finished_metrics(config):
         return finished
-    settings = request.values_of_files(names, len(usable))
-    if "confidence" in settings:
-        settings["confidence"] = settings["confidence"][usable]
+    values = request.values_of_files(names, len(usable))
+    if "confidence" in values:
+        values["confidence"] = values["confidence"][usable]
+    plan, labelled = (
+        request.plan.with_values(values),
+        Labelled(data.features, votes, len(names), data.verified, data.groups),
+    )
     folder.begin(config)
-    inputs = data.inputs if usable.all() else data.inputs[usable]
-    learnt = request.plan.with_values(settings).learn(
-        request.seed,
-        Labelled(Features(inputs), Votes.from_columns(data.votes[usable]), len(names), data.verified[usable]),
-        folder.checkpoints,
+    learnt = plan.learn(request.seed, labelled.take(usable), folder.checkpoints)
+    state = _state(Path(request.data).resolve().name, data, labelled, learnt, test, checked)
+    log, ledger = ReviewLog(folder.path), Ledger(state)
+    if flags.get("reviews"):
+        log.add_new(ReviewLog(Path(flags["reviews"])).entries())
+    answers = ledger.read(log.entries())
+    beliefs = reviewed_beliefs(state, answers)
+    model = (
+        relearn(plan, request.seed, state, beliefs, answers) if len(answers.reviewed.rows) else learnt.model
     )
-    learnt = learnt._replace(beliefs=_on_all_rows(learnt.beliefs, usable))
-    issues = judge(learnt.beliefs, Votes.from_columns(data.votes))
-    issues = dataclasses.replace(
-        issues, suggested_label=np.where(usable, issues.suggested_label, issues.given_label)
-    )
-    labelled = usable & (issues.given_label != BLANK)
-    metrics = {
-        **({"test_accuracy": float(np.mean(learnt.model.predict(test[0]) == test[1]))} if test else {}),
-        "estimated_wrong_share": float(issues.error_probability[labelled].mean())
-        if issues.has_signal
-        else None,
-        "flagged": int(issues.flagged.sum()),
-        "rows": len(usable),
-        "blank_labels": int(np.sum(issues.given_label == BLANK)),
-        **_scores(data, issues),
-        "choice": learnt.choice,
-        **learnt.metrics,
-        "findings": [*reading_findings(data), *belief_findings(learnt.beliefs, names)],
-        "columns": data.columns,
-        "seconds": round(time.perf_counter() - began, 1),
-    }
+    conclusion = conclude(state, ledger, answers, beliefs, request.seed)
+    metrics = conclusion.audit.metrics
+    metrics |= score_model(state, model)
     with folder.results(
         {**config, **({"all_settings": learnt.network.settings} if learnt.network else {})}, metrics
     ) as out:
-        _write_outputs(out, Path(request.data).resolve().name, data, learnt, issues, metrics)
+        model.save(out)
+        write_preprocessing(out, data)
+        write_verdicts(out, state, conclusion, lambda: data.table and data.table.whole)
+        save_state(out, state)
+        if learnt.network:
+            shown = dataclasses.replace(learnt.network, transition_matrix=beliefs.matrix)
+            files.write_history(out / files.HISTORY, shown.history)
+            draw_run(out / files.PICTURE, state.title, shown, names, None)
+        log.add_new([ledger.round(conclusion.next_round, answers.first_given)])
+        metrics["seconds"] = round(time.perf_counter() - began, 1)
     return metrics
 
 
-def run_own(request: Request, reading: Reading, folder: RunFolder) -> dict[str, Any]:
+def _outputs(request: Request, *more: str | None) -> list[str]:
+    network = files.OF_A_NETWORK if request.model else ()
+    return [*files.OF_AN_AUDIT, *files.OF_A_REVIEW, *network, *filter(None, more)]
+
+
+def run_own(
+    source: Source, request: Request, reading: Reading, folder: RunFolder, tell: Callable[[str], object]
+) -> dict[str, Any]:
     as_key(request.seed)
-    path = Path(request.data)
     if request.settings.get("confidence") == ORACLE:
         raise InputError("an oracle needs planted noise, so it is for the named data sets alone")
-    if (folder.path / checked_sheet_name(path)).exists() and not folder.replaces:
+    if reading.reviews and not ReviewLog(reading.reviews).entries():
         raise InputError(
-            f"{folder.path / checked_sheet_name(path)} exists; choose another --out, or add --overwrite"
+            f"{reading.reviews} holds no {files.REVIEWS}; --reviews takes an earlier run's folder"
         )
-    began = time.perf_counter()  # encoding images can be most of a run
-    data = read_own(path, reading)
-    print(
-        f"Read {len(data.ids):,} rows in {len(data.classes.names)} classes:", *column_lines(data), sep="\n  "
-    )
-    sys.stdout.flush()
-    flags = {name: str(value) if isinstance(value, Path) else value for name, value in vars(reading).items()}
-    return _audit(request, data, read_test(path, reading, data), folder, flags, began)
+    has_annotators = len(reading.label) > 1 or reading.annotator
+    outputs = _outputs(request, _checked_name(source), files.ANNOTATORS if has_annotators else None)
+    with folder.claimed(outputs, [*request.files, *reading.files]):
+        ReviewLog(folder.path).entries()
+        began = time.perf_counter()  # encoding can be most of a run
+        data = read_own(source, reading)
+        heading = f"Read {len(data.ids):,} rows in {len(data.voting.classes.names)} classes:"
+        tell("\n  ".join([heading, *column_lines(data.columns)]))
+        test = read_test(source, reading, data)
+        return _audit(request, data, test, folder, reading.stored(), _checked(source, reading, data), began)
 
 
 def run_named_auto(request: Request, folder: RunFolder) -> dict[str, Any]:
     """A named set's raw values, treated as a user's own arrays."""
-    began, trial = time.perf_counter(), prepare_trial(request, load_requested(request))
-    dataset, count = trial.dataset, len(trial.noisy.labels)
-    request.plan.require_affordable(dataset.train_inputs.shape, dataset.num_classes)
-    data = OwnData(
-        dataset.train_inputs[:],
-        np.ones(count, bool),
-        trial.noisy.labels[:, None],
-        Classes(dataset.class_names),
-        row_numbers(count),
-        np.zeros(count, bool),
-        trial.noisy.true_labels if dataset.clean else None,
-        {"images": "raw pixel values"},
-    )
-    return _audit(
-        request, data, (dataset.test_inputs[:], dataset.test_labels), folder, {"noise": request.noise}, began
-    )
+    with folder.claimed(_outputs(request), request.files):
+        began, trial = time.perf_counter(), prepare_trial(request, load_requested(request))
+        dataset, count = trial.dataset, len(trial.noisy.labels)
+        request.plan.require_affordable(dataset.train_inputs.shape, dataset.num_classes)
+        data = OwnData(
+            Features(dataset.train_inputs[:]),
+            np.ones(count, bool),
+            Voting(Votes.from_columns(trial.noisy.labels[:, None]), ["label"], Classes(dataset.class_names)),
+            row_numbers(count),
+            {"images": "raw pixel values"},
+            [],
+            np.zeros(count, bool),
+            trial.noisy.true_labels if dataset.clean else None,
+        )
+        test = TestSet(
+            Features(dataset.test_inputs[:]), dataset.test_labels, np.arange(len(dataset.test_labels)) + 1
+        )
+        return _audit(request, data, test, folder, {"noise": request.noise}, None, began)

@@ -1,106 +1,139 @@
-"""`ifnoise predict`: a run's model on new data, read as its training data was."""
+"""A run's model on new data, read as its training data was."""
 
-import sys
-import tempfile
-from argparse import Namespace
+import dataclasses
+import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors.numpy import load, save
 
-from ..encoders.columns import IMAGES
-from ..encoders.images import read_pixels
+from ..encoders.interface import Encoder
 from ..encoders.preprocessing import Preprocessing
 from ..errors import InputError
-from ..models.stored import Model, load_model
-from ..report.findings import listed
-from ..runtime.process import tune_process
-from ..tables.sources import FOLDER_IMAGE, is_arrays, read_arrays, read_image_folder, read_table
-from ..tables.values import Conventions
-from ..tables.writing import write_csv
-from .folder import CONFIG, METRICS, read_json
-from .own import PREPROCESSING, PREPROCESSING_ARRAYS
-from .reading import row_numbers
-
-Rows = tuple[np.ndarray, np.ndarray, list[str]]  # the inputs, which rows have them, and the ids
-
-
-def _ids_or_numbers(ids: list[str] | None, stored: dict[str, Any], count: int) -> list[str]:
-    if ids is None and stored.get("id"):
-        print(f"There is no column {stored['id']!r}, so the ids are row numbers.", file=sys.stderr)
-    return row_numbers(count) if ids is None else ids
+from ..models.stored import load_model
+from ..runtime.arrays import check_inputs
+from ..runtime.features import Features
+from ..runtime.sealing import is_intact, sealed
+from ..tables.arrays import is_arrays, read_arrays
+from ..tables.image_folders import FOLDER_IMAGE
+from ..tables.sheets import Sheet
+from .files import CONFIG, FORMAT_VERSION, METRICS, PREPROCESSING, PREPROCESSING_ARRAYS, read_json, write_json
+from .flags import Source, Spelling
+from .reading import OwnData, row_numbers
 
 
-def _table_rows(arguments: Namespace, stored: dict[str, Any]) -> Rows:
-    try:
-        preprocessing = Preprocessing.restored(
-            stored["table"], load_file(arguments.run / PREPROCESSING_ARRAYS)
+class Rows(NamedTuple):
+    features: Features
+    readable: np.ndarray
+    ids: list[str] | None
+    notes: list[str]
+
+
+def write_preprocessing(out: Path, data: OwnData) -> None:
+    table, arrays = data.table.preprocessing.stored() if data.table else (None, {})
+    description = {
+        "format_version": FORMAT_VERSION,
+        "class_names": data.voting.classes.names,
+        "id": data.id_column,
+        "array": data.features_name,
+        "table": table,
+    }
+    (out / PREPROCESSING_ARRAYS).write_bytes(stored := save(arrays))
+    write_json(out / PREPROCESSING, sealed(description, stored))
+
+
+def as_trained(sheet: Sheet, preprocessing: Preprocessing) -> Sheet:
+    """A folder of images serves a model whose one column of images had any name."""
+    if (
+        sheet.id_column != FOLDER_IMAGE
+        or not len(preprocessing.used) == len(preprocessing.picture_columns) == 1
+    ):
+        return sheet
+    (name,) = preprocessing.picture_columns
+    return dataclasses.replace(sheet, cells={name: sheet.cells[FOLDER_IMAGE]}, id_column=name)
+
+
+class Predictor:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.stored = folder, read_json(folder / CONFIG)
+        if "columns" in read_json(folder / METRICS):
+            self.stored = read_json(folder / PREPROCESSING)
+        self.model, self.class_names = load_model(folder), self.stored.get("class_names", ())
+        if len(self.class_names) != self.model.num_classes:
+            raise InputError(f"the model in {folder} is damaged: its classes are not those of its run")
+
+    @functools.cached_property
+    def preprocessing(self) -> Preprocessing | None:
+        if "table" not in self.stored:
+            return None
+        try:
+            arrays = (self.folder / PREPROCESSING_ARRAYS).read_bytes()
+            if not is_intact(self.stored, arrays):
+                raise ValueError("its files do not match their checksum")
+            return self.stored["table"] and Preprocessing.restored(self.stored["table"], load(arrays))
+        except (KeyError, TypeError, ValueError, SafetensorError, FileNotFoundError) as error:
+            raise InputError(
+                f"the model in {self.folder} is damaged, in its preprocessing ({error})"
+            ) from None
+
+    def _table_rows(self, data: Source, spelling: Spelling, preprocessing: Preprocessing) -> Rows:
+        if is_arrays(data) or isinstance(data, np.ndarray):
+            raise InputError(f"{self.folder} was trained on a table or images, not on arrays")
+        if not preprocessing.used:
+            raise InputError(f"{self.folder} had votes and no features, so it has nothing to predict from")
+        wanted = [*(encoder.column for encoder in preprocessing.used), *filter(None, [self.stored.get("id")])]
+        sheet = as_trained(spelling.open(data, wanted, for_training=False), preprocessing)
+        features, readable, notes = preprocessing.apply(sheet, spelling.conventions)
+        id_column = sheet.find(self.stored.get("id") or "") if self.stored.get("id") else None
+        id_column = id_column or sheet.id_column
+        return Rows(
+            features,
+            readable,
+            [name.strip() for name in sheet.text(id_column)] if id_column else None,
+            sheet.notes + notes,
         )
-    except (KeyError, TypeError, SafetensorError, FileNotFoundError) as error:
-        raise InputError(f"the preprocessing in {arguments.run} is damaged ({error})") from None
-    if is_arrays(arguments.data):
-        raise InputError(f"{arguments.run} was trained on a table or images, not on arrays")
-    columns, id_column = [encoder.column for encoder in preprocessing.used], stored["id"]
-    sheet = read_table(arguments.data, [*columns, *filter(None, [id_column])], arguments.sheet)[0]
-    if arguments.data.is_dir() and [encoder.kind for encoder in preprocessing.used] == [IMAGES]:
-        sheet.cells, id_column = {columns[0]: sheet.cells[FOLDER_IMAGE]}, columns[0]
-    inputs, readable = preprocessing.apply(sheet, Conventions(arguments.decimal, arguments.dates))
-    ids = sheet.text(id_column) if id_column and sheet.find(id_column) else None
-    return inputs, readable, _ids_or_numbers(ids, stored, len(sheet))
 
+    def _array_rows(self, data: Any, spelling: Spelling) -> Rows:
+        shape = self.model.input_shape
+        if not isinstance(data, Path):
+            return Rows(Features(check_inputs(data)), np.ones(len(data), bool), None, [])
+        if not is_arrays(data) and len(shape) == 3 and shape[0] == shape[1] and shape[2] in (1, 3):
+            pixels = Preprocessing(
+                (Encoder(FOLDER_IMAGE, "images", "", settings={"levels": None}),), shape[0], True
+            )
+            rows = self._table_rows(data, spelling, pixels)
+            return (
+                rows._replace(features=Features(rows.features.dense.mean(-1, keepdims=True)))
+                if shape[2] == 1
+                else rows
+            )
+        if not is_arrays(data):
+            raise InputError(
+                f"this run was trained on arrays, so give an npz file with rows of shape {shape}"
+            )
+        arrays, stored = read_arrays(data), self.stored
+        unfit = [name for name, array in arrays.named.items() if array.shape[1:] != shape]
+        if len(unfit) == len(arrays.named):
+            raise InputError(f"{data} holds no array with rows of shape {shape}")
+        inputs = arrays.named[
+            stored["array"] if stored.get("array") in arrays.named else arrays.features_name(unfit)
+        ]
+        ids = arrays.text_columns(stored["id"], len(inputs))[0] if stored.get("id") in arrays.named else None
+        return Rows(Features(check_inputs(inputs)), np.ones(len(inputs), bool), ids, [])
 
-def _array_rows(path: Path, stored: dict[str, Any], model: Model) -> Rows:
-    shape = model.input_shape
-    if path.is_dir() and len(shape) == 3 and shape[0] == shape[1] and shape[2] in (1, 3):
-        names = read_image_folder(path)[0].text(FOLDER_IMAGE)
-        images = read_pixels([path / name for name in names], shape[0])
-        pixels = np.stack(
-            [np.zeros((*shape[:2], 3), np.uint8) if image is None else image for image in images]
+    def probabilities(self, data: Any, spelling: Spelling) -> tuple[np.ndarray, list[str], list[str]]:
+        """[N, K] with NaN where an image cannot be read, the rows' ids, and what the user should be told."""
+        known = self.preprocessing
+        features, readable, ids, notes = (
+            self._table_rows(data, spelling, known) if known else self._array_rows(data, spelling)
         )
-        readable = np.array([image is not None for image in images])
-        return pixels.mean(-1, keepdims=True) if shape[2] == 1 else pixels, readable, names
-    if not is_arrays(path):
-        raise InputError(f"this run was trained on arrays, so give an npz file with rows of shape {shape}")
-    arrays = read_arrays(path)
-    unfit = [name for name, array in arrays.named.items() if array.shape[1:] != shape]
-    if len(unfit) == len(arrays.named):
-        raise InputError(f"{path} holds no array with rows of shape {shape}")
-    inputs = arrays.named[
-        stored["array"] if stored.get("array") in arrays.named else arrays.features_name(unfit)
-    ]
-    ids = arrays.text_columns(stored["id"], len(inputs))[0] if stored.get("id") in arrays.named else None
-    return inputs, np.ones(len(inputs), bool), _ids_or_numbers(ids, stored, len(inputs))
-
-
-def predict_command(arguments: Namespace) -> None:
-    run, out = arguments.run, arguments.out
-    if out.is_dir() or (out.exists() and arguments.data.exists() and out.samefile(arguments.data)):
-        raise InputError(
-            f"--out must be a new CSV file, not {'a folder' if out.is_dir() else 'the data itself'}"
-        )
-    if out.exists() and not arguments.overwrite:
-        raise InputError(f"{out} exists; choose another --out, or add --overwrite")
-    if not arguments.data.exists():
-        raise InputError(f"there is no file or folder {arguments.data}")
-    stored = read_json(run / CONFIG)
-    if "columns" in read_json(run / METRICS):
-        stored = read_json(run / PREPROCESSING)
-    tune_process()
-    model, names = load_model(run), stored["class_names"]
-    inputs, readable, ids = (
-        _table_rows(arguments, stored) if stored.get("table") else _array_rows(arguments.data, stored, model)
-    )
-    lines = [
-        (name, names[row.argmax()], round(float(row.max()), 6)) if known else (name, "", "")
-        for name, row, known in zip(ids, model.predict_proba(inputs), readable, strict=True)
-    ]
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
-        write_csv(Path(scratch, out.name), ("id", "predicted_label", "confidence"), lines)
-        Path(scratch, out.name).replace(out)
-    if not readable.all():
-        unread = listed([ids[row] for row in np.flatnonzero(~readable)])
-        print(f"No prediction, as the image cannot be read: {unread}.", file=sys.stderr)
-    print(f"Wrote {readable.sum():,} predictions to {out}")
+        if ids is None and self.stored.get("id"):
+            notes.append(f"There is no column {self.stored['id']!r}, so the ids are row numbers.")
+        probabilities = self.model.predict_proba(features)
+        if not np.isfinite(probabilities).all():
+            raise InputError(
+                f"the model in {self.folder} is damaged, or these rows overflow it: it predicts no numbers"
+            )
+        return np.where(readable[:, None], probabilities, np.nan), ids or row_numbers(len(readable)), notes

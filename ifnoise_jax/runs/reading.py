@@ -1,80 +1,52 @@
-"""A user's own data, read for training: inputs, labels, ids, and a line on how each column was read."""
+"""A user's own data, read for training: features, votes, ids, and a line on how each column was read."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from ..encoders.columns import IMAGES, fit_encoder
-from ..encoders.preprocessing import Preprocessing, fit_preprocessing
+from ..encoders.interface import Column
+from ..encoders.kinds import KINDS
+from ..encoders.preprocessing import Preprocessing, fit_preprocessing, nothing_to_learn
 from ..errors import InputError
+from ..learners.folds import NUM_FOLDS
 from ..runtime.arrays import check_inputs
-from ..tables.class_names import Classes, find_classes
-from ..tables.sheets import Sheet, folded
-from ..tables.sources import FOLDER_IMAGE, FOLDER_LABEL, is_arrays, read_arrays, read_table
-from ..tables.values import Conventions
+from ..runtime.features import Features
+from ..tables.added_columns import from_an_earlier_run
+from ..tables.arrays import is_arrays, read_arrays
+from ..tables.sheets import Sheet, folded, listed
+from ..tables.voting import Voting, id_key, numbered, on_rows, votes_of_columns, votes_of_lines
+from .flags import Reading, Source
+from .suspicions import giveaways, repeated_ids, varying_columns
 
-ADDED_COLUMNS = ("given_label", "suggested_label", "error_probability", "flagged")
 _YES = frozenset(("1", "1.0", "true", "t", "yes", "y", "x", "ok", "verified", "checked", "done", "✓", "✔"))
 _NO = frozenset(("", "0", "0.0", "false", "f", "no", "n", "-"))
 
 
-@dataclasses.dataclass(frozen=True)
-class Reading:
-    """The command line's flags for own data."""
-
-    label: Sequence[str] = ()
-    id: str | None = None
-    ignore: Sequence[str] = ()
-    verified: str | None = None
-    truth: str | None = None
-    test: Path | None = None
-    pixels: bool = False
-    image_size: int | None = None
-    sheet: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-
-    @property
-    def conventions(self) -> Conventions:
-        return Conventions(self.decimal, self.dates)
-
-    def roles(self) -> list[tuple[str, str]]:
-        """Each column that a flag names, and what it is for."""
-        single = (
-            (self.id, "id"),
-            (self.verified, "marks the verified rows"),
-            (self.truth, "truth, to score alone"),
-        )
-        named = [
-            *((name, "label") for name in self.label),
-            *((name, role) for name, role in single if name),
-            *((name, "left out on request") for name in self.ignore),
-        ]
-        names = [folded(name) for name, _ in named]
-        if twice := next((name for name, _ in named if names.count(folded(name)) > 1), None):
-            raise InputError(f"the column {twice!r} is named twice; give each column one role")
-        return named
+class Table(NamedTuple):
+    whole: Sheet  # as in the file
+    row_of_line: np.ndarray  # several lines are one row where each is a vote
+    rows: Sheet
+    preprocessing: Preprocessing
 
 
 class OwnData(NamedTuple):
-    """`inputs` is zero, and `readable` false, in a row whose image cannot be read."""
-
-    inputs: np.ndarray
-    readable: np.ndarray
-    votes: np.ndarray  # [N, annotators], -1 for a blank
-    classes: Classes
+    features: Features
+    readable: np.ndarray  # false in a row whose image cannot be read
+    voting: Voting
     ids: list[str]
-    verified: np.ndarray
-    truth: np.ndarray | None
     columns: dict[str, str]  # how each was read
-    sheet: Sheet | None = None
-    preprocessing: Preprocessing | None = None
+    notes: list[str]
+    verified: np.ndarray
+    truth: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    table: Table | None = None
     id_column: str | None = None
     features_name: str | None = None  # of an npz file's array
-    passed_over: Sequence[str] = ()
 
 
 def row_numbers(count: int) -> list[str]:
@@ -89,68 +61,147 @@ def _verified(cells: list[str], name: str | None) -> np.ndarray:
     return np.array([folded(cell) in _YES for cell in cells])
 
 
-def _labels(columns: list[list[str]], reading: Reading, path: Path) -> tuple[Classes, np.ndarray]:
-    where = str(path) if path.is_dir() else f"{', '.join(map(repr, reading.label))} in {path}"
-    if not any(cell.strip() for column in columns for cell in column):
-        remedy = "put each class's images in a subfolder" if path.is_dir() else "fill some in"
-        raise InputError(f"{where} has 0 labels for {len(columns[0])} rows; {remedy}")
-    classes = find_classes((cell for column in columns for cell in column), where)
-    return classes, np.column_stack([classes.indices(column) for column in columns])
+def _numbered_by_value(cells: Sequence[str]) -> np.ndarray:
+    """In order of first appearance. Each blank stands alone."""
+    return pd.factorize(np.array([id_key(cell) or row for row, cell in enumerate(cells)], object))[0]
 
 
-def _from_table(path: Path, reading: Reading) -> OwnData:
-    if path.is_dir():
+def _groups(cells: Sequence[str], name: str) -> np.ndarray:
+    groups = _numbered_by_value(cells)
+    if groups.max() + 1 < NUM_FOLDS:
+        raise InputError(
+            f"--group {name} has {groups.max() + 1} groups, and each of {NUM_FOLDS} folds needs one"
+        )
+    return groups
+
+
+def _roles(sheet: Sheet, reading: Reading) -> dict[str, str]:
+    """By the header's own spelling. A column that another file holds may be absent."""
+    elsewhere = {reading.truth if reading.test is not None else None}
+    if reading.votes is not None or sheet.votes:
+        elsewhere |= {*reading.label, reading.annotator}
+    roles = {
+        sheet.require(name): role
+        for name, role in reading.roles().items()
+        if name not in elsewhere or sheet.find(name)
+    }
+    if reading.votes is not None:
+        roles |= {
+            name: "left out: the votes are the labels" for name, role in roles.items() if role == "label"
+        }
+    earlier = dict.fromkeys(from_an_earlier_run(sheet.cells).values(), "left out: from an earlier run")
+    return earlier | dict.fromkeys(sheet.index_columns, "left out: the index that pandas saved") | roles
+
+
+def _voting(whole: Sheet, rows: Sheet, row_of_line: np.ndarray, reading: Reading, notes: list[str]) -> Voting:
+    wanted = [name for name in (*reading.label, reading.annotator, reading.id) if name]
+    sheet = (
+        whole
+        if reading.votes is None
+        else dataclasses.replace(reading, header_line=None, sheet=None).open(reading.votes, wanted)
+    )
+    if not (reading.label or sheet.votes):
+        raise InputError(
+            f"say which column holds the labels with --label; {sheet.path} has "
+            f"{', '.join(list(sheet.cells)[:30])}"
+        )
+    found = votes_of_lines(sheet, reading.label, reading.annotator, notes)
+    if sheet is whole:
+        found = found._replace(row=row_of_line[found.row].tolist())
+    elif reading.id is None:
+        raise InputError("--votes needs --id, the column by which its lines name the data's rows")
+    else:
+        notes += sheet.notes
+        found = on_rows(found, sheet.text(reading.id), rows.text(reading.id), str(sheet.path), notes)
+    where = (
+        f"{listed(reading.label)} in {sheet.path}"
+        if reading.label and not sheet.label_column
+        else str(sheet.path)
+    )
+    return numbered(found, len(rows), where, reading.as_classes, notes)
+
+
+def _holds_pictures(sheet: Sheet, name: str, reading: Reading) -> bool:
+    """A column of image paths may be the id too: the pictures are the features, and never their names."""
+    column = Column(sheet.take(range(min(len(sheet), 200))), name, reading.encoders._replace(pixels=True), [])
+    with contextlib.suppress(InputError):
+        return any(kind.picture and kind.fit(column) for kind in KINDS.values())
+    return False
+
+
+def _from_table(source: Source, reading: Reading) -> OwnData:
+    elsewhere = () if reading.votes is None else (*reading.label, reading.annotator)
+    whole = reading.open(source, [name for name in reading.roles() if name not in elsewhere])
+    if whole.label_column and reading.votes is None:
         if reading.roles():
             raise InputError(
                 "a folder's labels are its subfolders' names; for columns, use a table of image paths"
             )
-        reading = dataclasses.replace(reading, label=[FOLDER_LABEL])
-    sheet, passed_over = read_table(path, [name for name, _ in reading.roles()], reading.sheet)
-    if not reading.label:
-        raise InputError(
-            f"say which column holds the labels with --label; {path} has {', '.join(list(sheet.cells)[:30])}"
+        reading = dataclasses.replace(reading, label=[whole.label_column])
+    elif whole.label_column:
+        del whole.cells[whole.label_column]
+    reading = dataclasses.replace(reading, id=reading.id or whole.id_column)
+    roles, notes = _roles(whole, reading), list(whole.notes)
+    id_column, rows, row_of_line = reading.id and whole.require(reading.id), whole, np.arange(len(whole))
+    others = [name for name in whole.cells if name not in roles]
+    if id_column and reading.annotator and reading.votes is None:
+        row_of_line = _numbered_by_value(whole.text(id_column))
+        first = np.unique(row_of_line, return_index=True)[1]
+        rows = whole.take(first)
+        roles |= dict.fromkeys(
+            varying_columns(whole, first[row_of_line], others),
+            "left out: differs between the votes of one id",
         )
-    roles = {sheet.require(name): role for name, role in reading.roles()}
-    earlier = {
-        name: "left out: from an earlier run" for added in ADDED_COLUMNS if (name := sheet.find(added))
-    }
-    roles = earlier | roles
-    classes, votes = _labels([sheet.text(name) for name in reading.label], reading, path)
+    ids = [name.strip() for name in rows.text(id_column)] if id_column else row_numbers(len(rows))
+    voting = _voting(whole, rows, row_of_line, reading, notes)
+    if rows is whole and not reading.group:
+        notes += repeated_ids(whole, ids, others)
+    groups = _groups(rows.text(reading.group), reading.group) if reading.group else None
     verified = _verified(
-        sheet.text(reading.verified) if reading.verified else [""] * len(sheet), reading.verified
+        rows.text(reading.verified) if reading.verified else [""] * len(rows), reading.verified
     )
-    # A column of image paths may be the id too: the pictures are the features, and never their names.
-    id_column = FOLDER_IMAGE if path.is_dir() else reading.id and sheet.require(reading.id)
-    left_out = {name for name in roles if not (name == id_column and _names_images(sheet, name))}
-    preprocessing = fit_preprocessing(
-        sheet, left_out, reading.conventions, reading.image_size, reading.pixels
+    left_out = {name for name in roles if not (name == id_column and _holds_pictures(rows, name, reading))}
+    kinds = {rows.require(name): kind for name, kind in reading.kinds().items()}
+    preprocessing = fit_preprocessing(rows, left_out, reading.encoders, notes, kinds)
+    if not preprocessing.used and np.bincount(voting.votes.row).max() < 2:
+        raise nothing_to_learn(rows, preprocessing)
+    features, readable, more = preprocessing.apply(rows, reading.conventions)
+    notes += [
+        *more,
+        *giveaways(rows, [encoder.column for encoder in preprocessing.used], voting.votes.commonest()),
+    ]
+    read_as = roles | {encoder.column: encoder.note for encoder in preprocessing.encoders}
+    truth = (
+        voting.classes.indices(rows.text(reading.truth))
+        if reading.truth and rows.find(reading.truth)
+        else None
     )
-    notes = roles | {encoder.column: encoder.note for encoder in preprocessing.encoders}
+    columns, table = (
+        {name: read_as[name] for name in whole.cells},
+        Table(whole, row_of_line, rows, preprocessing),
+    )
     return OwnData(
-        *preprocessing.apply(sheet, reading.conventions),
-        votes,
-        classes,
-        sheet.text(id_column) if id_column else row_numbers(len(sheet)),
+        features,
+        readable,
+        voting,
+        ids,
+        columns,
+        list(dict.fromkeys(notes)),
         verified,
-        classes.indices(sheet.text(reading.truth)) if reading.truth else None,
-        {name: notes[name] for name in sheet.cells},
-        sheet,
-        preprocessing,
+        truth,
+        groups,
+        table,
         id_column,
-        passed_over=passed_over,
     )
-
-
-def _names_images(sheet: Sheet, name: str) -> bool:
-    try:
-        return fit_encoder(sheet, name, Conventions()).kind == IMAGES
-    except InputError:
-        return False
 
 
 def _from_arrays(path: Path, reading: Reading) -> OwnData:
+    if reading.annotator or reading.votes is not None:
+        raise InputError(
+            "--annotator and --votes are for tables; in an npz file, give each annotator a column"
+        )
     whole = read_arrays(path)
-    arrays, roles = whole.part(test=False), dict(reading.roles())
+    arrays, roles = whole.part(test=False), reading.roles()
     if not reading.label:
         raise InputError(
             f"say which array holds the labels with --label; {path} has {', '.join(whole.named)}"
@@ -163,23 +214,38 @@ def _from_arrays(path: Path, reading: Reading) -> OwnData:
     def column(name: str) -> list[str]:
         return arrays.text_columns(name, len(inputs))[0]
 
-    columns = [column for name in reading.label for column in arrays.text_columns(name, len(inputs))]
-    classes, votes = _labels(columns, reading, path)
-    notes = dict.fromkeys(whole.part(test=True).named, "for the test set")
-    notes |= {**roles, features_name: f"features of shape {inputs.shape[1:]}"}
+    notes: list[str] = []
+    labels = {
+        name if len(columns) == 1 else f"{name} {number + 1}": cells
+        for name in reading.label
+        for columns in [arrays.text_columns(name, len(inputs), notes)]
+        for number, cells in enumerate(columns)
+    }
+    voting = numbered(
+        votes_of_columns(labels, notes),
+        len(inputs),
+        f"{listed(reading.label)} in {path}",
+        reading.as_classes,
+        notes,
+    )
+    read_as = dict.fromkeys(whole.part(test=True).named, "for the test set")
+    read_as |= {**roles, features_name: f"features of shape {inputs.shape[1:]}"}
     return OwnData(
-        inputs,
+        Features(inputs),
         np.ones(len(inputs), bool),
-        votes,
-        classes,
+        voting,
         column(reading.id) if reading.id else row_numbers(len(inputs)),
+        {name: read_as.get(name, "left out") for name in whole.named},
+        notes,
         _verified(column(reading.verified) if reading.verified else [""] * len(inputs), reading.verified),
-        classes.indices(column(reading.truth)) if reading.truth else None,
-        {name: notes.get(name, "left out") for name in whole.named},
+        voting.classes.indices(column(reading.truth)) if reading.truth else None,
+        _groups(column(reading.group), reading.group) if reading.group else None,
         id_column=reading.id,
         features_name=features_name,
     )
 
 
-def read_own(path: Path, reading: Reading) -> OwnData:
-    return (_from_arrays if is_arrays(path) else _from_table)(path, reading)
+def read_own(source: Source, reading: Reading) -> OwnData:
+    if isinstance(source, Path) and is_arrays(source):
+        return _from_arrays(source, reading)
+    return _from_table(source, reading)

@@ -28,6 +28,21 @@ class Request:
         """The method, the model and the settings, checked."""
         return plan_for(self.method, self.model, self.settings)
 
+    def checked(self) -> "Request":
+        """Refuses a wrong name or setting, before any data is read."""
+        assert self.plan is not None
+        return self
+
+    @property
+    def files(self) -> list[Path]:
+        """Whatever may be a file that the run reads."""
+        named = [
+            self.data,
+            self.noise.partition(":")[2],
+            *map(self.settings.get, ("transition", "confidence")),
+        ]
+        return [Path(name) for name in named if name and isinstance(name, str)]
+
     def values_of_files(self, class_names: Sequence[str], num_rows: int) -> dict[str, Any]:
         """The contents of each file that a setting names."""
         settings: dict[str, Any] = {}

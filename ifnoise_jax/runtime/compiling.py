@@ -46,3 +46,7 @@ def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
     # The options are looked up at the first call, since importing must not start a backend.
     jitted = functools.cache(lambda: jax.jit(function, compiler_options=_where_known(_FOR_TABLES)))
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
+
+
+def options_for_encoders() -> dict[str, Any]:
+    return _where_known(_FOR_TABLES)

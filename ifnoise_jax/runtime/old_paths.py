@@ -10,7 +10,7 @@ MOVED = {
     "audit": (),
     "audit.ranking": ("auto.probabilities",),
     "data": ("datasets",),
-    "data.columns": ("encoders.columns",),
+    "data.columns": ("encoders.interface",),
     "data.dataset": ("datasets.dataset",),
     "data.noise": ("datasets.planted",),
     "data.preprocessing": ("encoders.preprocessing",),

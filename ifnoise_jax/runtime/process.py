@@ -6,7 +6,7 @@ import platform
 import jax
 
 from ..errors import InputError
-from .cache import cache_folder
+from .cache import cache_folder, replace_damaged_programs, trim
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _HEARTBEAT_SECONDS = 30
@@ -15,7 +15,9 @@ _HEARTBEAT_SECONDS = 30
 def tune_process() -> None:
     """Keeps compiled programs between runs, and freed memory between steps."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled" / platform.node()))
+        trim(folder := cache_folder() / "compiled" / platform.node())
+        replace_damaged_programs(folder)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     if platform.libc_ver()[0] == "glibc":
         # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.

@@ -2,14 +2,14 @@
 
 import collections
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
 from ..labels import BLANK, MAX_CLASSES
-from .sheets import folded
+from .sheets import spelling_key
 
 UNKNOWN = -2  # a test or true label that no training row has
 _FEW_CLASSES = 20
@@ -17,36 +17,52 @@ _FEW_CLASSES = 20
 
 def class_key(label: str) -> str:
     """Equal for the spellings of one class. `007` is not `7`, but `7.0` is: spreadsheets add it unasked."""
-    return re.sub(r"^([-+]?\d+)[.,]0+$", r"\1", folded(label))
+    return re.sub(r"^([-+]?\d+)[.,]0+$", r"\1", spelling_key(label))
 
 
 def _as_number(label: str) -> float | None:
     return float(label.replace(",", ".")) if re.fullmatch(r"[-+]?\d*[.,]?\d+(e[-+]?\d+)?", label) else None
 
 
-def _require_classes(rows_of: dict[str, int], where: str) -> None:
-    for key in rows_of:
-        parts = [part.strip(" '\"") for part in re.split(r"[,;|/+&]", key.strip("[]{}()"))]
+def _several_in_one(keys: Collection[str]) -> str | None:
+    """A label that lists classes. `Portland, OR` and the interval `[0, 10]` do not."""
+    split = {key: [part.strip(" '\"") for part in re.split(r"[,;|]", key.strip("[]{}()"))] for key in keys}
+    uses = collections.Counter(part for parts in split.values() for part in set(parts))
+    alone = {parts[0] for parts in split.values() if len(parts) == 1}
+    for key, parts in split.items():
         if len(parts) > 1 and _as_number(key) is None:
-            others = {
-                part.strip(" '\"") for other in rows_of.keys() - {key} for part in re.split(r"[,;|]", other)
-            }
-            if key[0] + key[-1] in ("[]", "{}") or all(
-                part in rows_of or part in others - {""} for part in parts
+            is_listed = bool(re.match(r"[\[{(]['\"]", key)) or (key[0] in "[{" and len(parts) > 2)
+            is_shared = all(uses[part] > 1 for part in parts)
+            if (
+                is_listed
+                or alone.issuperset(parts)
+                or (is_shared and (re.search("[;|]", key) or alone & set(parts)))
             ):
-                raise InputError(
-                    f"{where} has several labels in one cell ({key!r}); each row must have one class"
-                )
-    numbers = [_as_number(key) for key in rows_of]
-    fractional = None not in numbers and any(number % 1 for number in numbers if number)
+                return key
+    return None
+
+
+def _is_continuous(numbers: list[float], mostly_unique: bool) -> bool:
+    """Measurements are all different or, once rounded, evenly spaced. Codes such as 401.2 are neither."""
+    gaps = np.diff(sorted(set(numbers)))
+    is_spaced = len(numbers) > _FEW_CLASSES and np.isclose(gaps, gaps.min(initial=np.inf)).mean() > 0.8
+    return any(number % 1 for number in numbers) and (mostly_unique or is_spaced)
+
+
+def _require_classes(rows_of: dict[str, int], where: str) -> None:
+    override = "; if these are classes, add --as-classes"
     mostly_unique = len(rows_of) > sum(rows_of.values()) / 2
-    if (fractional and mostly_unique) or (len(rows_of) > _FEW_CLASSES and (fractional or mostly_unique)):
-        kind = "a continuous target" if None not in numbers else "free text or an id"
+    numbers = [number for key in rows_of if (number := _as_number(key)) is not None]
+    all_numbers = len(numbers) == len(rows_of)
+    if (all_numbers and _is_continuous(numbers, mostly_unique)) or (
+        len(rows_of) > _FEW_CLASSES and mostly_unique
+    ):
+        kind = "a continuous target" if all_numbers else "free text or an id"
+        raise InputError(f"{where} has {len(rows_of)} different values and looks like {kind}{override}")
+    if key := _several_in_one(rows_of):
         raise InputError(
-            f"{where} has {len(rows_of)} different values and looks like {kind}; labels must be classes"
+            f"{where} has several labels in one cell ({key[:80]!r}), and a row must have one{override}"
         )
-    if not 2 <= len(rows_of) <= MAX_CLASSES:
-        raise InputError(f"{where} must hold 2 to {MAX_CLASSES} classes, but holds {len(rows_of)}")
 
 
 class Classes(NamedTuple):
@@ -59,14 +75,19 @@ class Classes(NamedTuple):
         return np.array([known[label] for label in labels], np.int32)
 
 
-def find_classes(labels: Iterable[str], where: str) -> Classes:
+def find_classes(labels: Iterable[str], where: str, as_classes: bool = False) -> Classes:
     """The classes among `labels`: in numeric order where they are numbers, else in alphabetical."""
     typed = collections.Counter(labels)
     spellings = collections.defaultdict(list)
     for label in sorted(typed, key=lambda label: (-typed[label], label != label.strip(), label)):
         if class_key(label):
             spellings[class_key(label)].append(label)
-    _require_classes({key: sum(typed[label] for label in found) for key, found in spellings.items()}, where)
+    if not as_classes:
+        _require_classes(
+            {key: sum(typed[label] for label in found) for key, found in spellings.items()}, where
+        )
+    if not 2 <= len(spellings) <= MAX_CLASSES:
+        raise InputError(f"{where} must hold 2 to {MAX_CLASSES} classes, but holds {len(spellings)}")
     order = sorted(spellings, key=lambda key: (_as_number(key) is None, _as_number(key) or 0, key))
     return Classes(
         tuple(spellings[key][0].strip() for key in order),

@@ -8,13 +8,16 @@ import numpy as np
 from ..errors import InputError
 from ..labels import check_transition
 from .class_names import Classes
-from .sheets import NumberedRow, folded, read_text, require_file, text_rows
+from .delimited import text_rows
+from .grids import NumberedRow
+from .limits import read_text, require_file
+from .sheets import Opening, folded
 
 
 def _rows(path: Path) -> list[NumberedRow]:
     require_file(path)
     if path.suffix.lower() != ".npy":
-        return text_rows(path, read_text(path))[0]
+        return text_rows(path, read_text(path), Opening(), [])[0]
     try:
         array = np.load(path, allow_pickle=False)
         return list(enumerate(array.reshape(len(array), -1).astype(str).tolist(), 1)) if array.size else []
@@ -94,8 +97,8 @@ def read_transition_file(path: Path, class_names: Sequence[str]) -> np.ndarray:
     matrix = np.array([[_number(cell) for cell in row[-size:]] for row in body])
     if widths == {size + 1}:
         classes = Classes(tuple(class_names))
-        down = classes.indices([row[0].removeprefix("'") for row in body])
-        across = classes.indices([cell.removeprefix("'") for cell in above[-1][-size:]]) if above else down
+        down = classes.indices([row[0] for row in body])
+        across = classes.indices(above[-1][-size:]) if above else down
         if sorted(down) != list(range(size)) or sorted(across) != list(range(size)):
             raise InputError(
                 f"the first column and the header of {path} must name each of the {size} classes once"

@@ -22,6 +22,13 @@ _NUMBER = {
     ".": r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?",
     ",": r"[-+]?(?:[1-9]\d{0,2}(?:\.\d{3})+(?:,\d*)?|\d+,?\d*|,\d+)(?:[eE][-+]?\d+)?",
 }
+_WITH_UNIT = (
+    r"^(?:(?P<before>[A-Z]{3}|Rs\.?|R\$|US\$|kr\.?)\s)?\s*(?P<amount>[-+−]?[\d.,][\d.,\s]*?)\s*"
+    r"(?P<after>[A-Za-zµμ°ΩА-яł円元][A-Za-zµμ°ΩА-яł/²³.]{0,9})?$"
+)
+_TIME = r"^(?P<sign>-)?(?P<h>\d{1,6}):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?\s*(?P<half>[ap]\.?m\.?)?$"
+_SERIAL = r"^[1-7]\d{4}(?:[.,]\d+)?$"  # a spreadsheet's count of days, from 1927 to 2119
+_SERIAL_OF_1970, _EPOCH = 25569, pd.Timestamp(0, tz="UTC").as_unit("ms")
 _YEAR_LAST = r"^(\d{1,2})[-/.](\d{1,2})[-/.](?:\d{4}|\d{2})(?:\D|$)"
 _YEAR_FIRST = r"^\d{4}[-/.]\d{1,2}[-/.]\d{1,2}(?:\D|$)"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -42,8 +49,15 @@ def filled_cells(sheet: Sheet, name: str) -> pd.Series:
     return cells[~cells.str.lower().isin(GAPS)]
 
 
+def split_units(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """`12.5 kg` and `USD 12.50` as the amount and the unit, which is empty where a cell has none."""
+    found = cells.str.extract(_WITH_UNIT)
+    return found["amount"].fillna(cells), found["before"].fillna(found["after"]).fillna("").str.lower()
+
+
 def _bare(cells: pd.Series) -> pd.Series:
     signed = cells.str.normalize("NFKC").str.replace("−", "-").str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    signed = signed.str.replace(r"^(.*\d)-$", r"-\1", regex=True)
     return signed.str.replace(_DECORATION, "", regex=True)
 
 
@@ -114,6 +128,23 @@ def _day_first(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventio
     )
 
 
+def looks_like_time(cells: pd.Series) -> pd.Series:
+    return cells.str.lower().str.match(_TIME)
+
+
+def hours_of(cells: pd.Series, num_rows: int) -> np.ndarray:
+    """[N] times of day or durations, NaN where a cell is a gap or neither."""
+    parts = cells[looks_like_time(cells)].str.lower().str.extract(_TIME).replace("", None)
+    hours, minutes, seconds = (parts[name].fillna("0").astype(float).to_numpy() for name in "hms")
+    half = parts["half"].fillna("").str[:1].to_numpy(str)
+    hours = np.where(half == "", hours, hours % 12 + 12 * (half == "p")) + minutes / 60 + seconds / 3600
+    return _spread(np.where(parts["sign"].isna(), hours, -hours), parts.index, num_rows)
+
+
+def looks_like_serial(cells: pd.Series) -> pd.Series:
+    return cells.str.match(_SERIAL)
+
+
 def looks_like_date(cells: pd.Series) -> pd.Series:
     dated = cells.str.match(_YEAR_LAST) | cells.str.match(_YEAR_FIRST) | cells.str.match(_WORDED, case=False)
     return dated & (cells.str.len() < 48)
@@ -124,9 +155,11 @@ def dates_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions
     dated = cells[looks_like_date(cells)]
     year_last = dated.str.match(_YEAR_LAST)
     column = np.full(len(sheet), np.nan)
+    serials = cells[looks_like_serial(cells)]
+    column[serials.index] = serials.str.replace(",", ".").astype(float) - _SERIAL_OF_1970
     for part in (dated[year_last], dated[~year_last]):
         if not part.empty:
             day_first = bool(year_last[part.index[0]]) and _day_first(sheet, name, part, conventions)
             moments = pd.to_datetime(part, format="mixed", dayfirst=day_first, utc=True, errors="coerce")
-            column[part.index] = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+            column[part.index] = (moments.dt.as_unit("ms") - _EPOCH) / np.timedelta64(1, "D")
     return column

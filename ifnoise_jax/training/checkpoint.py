@@ -1,8 +1,9 @@
 """Atomic checkpoints through Orbax. Leaves are stored as host arrays, so any device count opens them."""
 
+import contextlib
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,13 +30,25 @@ def require_same(stored: Mapping[str, Any], current: Mapping[str, Any], where: P
         raise InputError(f"cannot resume {where}: {'; '.join(dict.fromkeys(differences))}")
 
 
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """Orbax's failures reach the caller as exceptions, so its log would only repeat them."""
+    logger = logging.getLogger("absl")
+    before = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(before)
+
+
 class Checkpoints:
     """The newest checkpoint in a folder. The one before is deleted only once the new one is whole."""
 
+    @_quietly()
     def __init__(self, folder: Path, identity: Mapping[str, Any]) -> None:
         import orbax.checkpoint as orbax
 
-        logging.getLogger("absl").setLevel(logging.CRITICAL)  # failures reach the caller as exceptions
         self._orbax, self.folder, self.identity = orbax, folder.resolve(), identity
         self._is_writer = jax.process_index() == 0
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -56,6 +69,7 @@ class Checkpoints:
             ),
         )
 
+    @_quietly()
     def save(self, step: int, trees: Mapping[str, PyTree], record: Mapping[str, Any]) -> None:
         if not self._is_writer or step == self._manager.latest_step():
             return
@@ -80,6 +94,7 @@ class Checkpoints:
                 "the last one is whole, so free some space and resume"
             ) from error
 
+    @_quietly()
     def load(self) -> tuple[dict[str, list[np.ndarray]], dict[str, Any]] | None:
         """Each tree's leaves and the record, or None where nothing was saved yet."""
         step = self._manager.latest_step()

@@ -14,9 +14,10 @@ from ..errors import InputError, require_known
 from ..methods import METHODS
 from ..methods.protocol import Method, Recipe, Stage
 from ..models import MODELS, build_module, default_model
+from ..models.hub import Pretrained
 from ..models.layers import Network
 from ..models.linen import init_network
-from ..models.pretrained import hub_tensors, with_resnet_weights
+from ..models.pretrained import with_resnet_weights
 from ..runtime.arrays import PyTree, digest
 from ..runtime.compiling import jit_for_one_call
 from ..runtime.settings import declared_settings, settings_of
@@ -41,7 +42,7 @@ class Setup(NamedTuple):
             variables = {**fresh(key), **scaling}
             if self.architecture and self.architecture["settings"].get("pretrained"):
                 return with_resnet_weights(
-                    variables, hub_tensors(str(MODELS[self.architecture["name"]].weights))
+                    variables, Pretrained.find(str(MODELS[self.architecture["name"]].weights)).tensors()
                 )
             return variables
 

@@ -1,32 +1,16 @@
-"""Two last changes to the model, which leave the verdicts on the labels alone."""
+"""A network joins the model last. It has no part in the verdicts on the labels."""
 
 import numpy as np
 
 from ..learners.interface import Task
 from ..learners.network import NetworkLearner
 from ..models.terms import Basis
-from ..noise.calibration import Calibration
-from ..noise.evenness import evidence_for_even_noise
+from ..noise.evidence import posterior_of
 from . import sizes
-from .blending import MILD_SHARPENING, Blend, Blender
+from .blending import Blend
 from .roster import Member
 
 NETWORK_SHARE = 2 / 3  # of the blended logits
-
-
-def hedged(blender: Blender, plain: list[Member], corrected: list[Member], doubting: Calibration) -> Blend:
-    """On few rows T is uncertain, and its errors move the boundaries. So the plain fits join again."""
-    if len(blender.evidence) > sizes.ROWS_FOR_HEDGE or blender.given:
-        return Blend.of(corrected, doubting)
-    members = corrected + plain
-    mild = Blend.of(members, blender.calibrate(members, noisy=True, sharpening=MILD_SHARPENING))
-    if evidence_for_even_noise(blender.evidence.confusion(doubting.probs.argmax(1))) <= 0:
-        return mild
-    blurred = Blend.of(members, blender.calibrate(members, noisy=False))
-    scale = mild.spread() / blurred.spread()
-    return Blend(
-        members, (mild.weights + scale * blurred.weights) / 2, (mild.bias + scale * blurred.bias) / 2
-    )
 
 
 def suits_a_network(class_sizes: np.ndarray) -> bool:
@@ -43,3 +27,14 @@ def student_of(task: Task, scaling: Basis, teacher: np.ndarray, likelihood: np.n
     # Each is judged by its hard predictions, since a blurred model fits wrong labels best.
     gain = np.log(likelihood[rows, joined.argmax(1)]) - np.log(likelihood[rows, alone.argmax(1)])
     return None if gain.sum() < -np.linalg.norm(gain) else Member(learner, fit)
+
+
+def with_a_network(
+    blend: Blend, task: Task, scaling: Basis, teacher: np.ndarray, likelihood: np.ndarray
+) -> Blend:
+    if not suits_a_network(posterior_of(teacher, likelihood).sum(0)):
+        return blend
+    student = student_of(task, scaling, teacher, likelihood)
+    # It sees the dense features alone, so it takes its share from the members that do.
+    is_dense = np.array([learner.is_dense for learner, _ in blend.members])
+    return blend.joined(student, NETWORK_SHARE, is_dense) if student else blend

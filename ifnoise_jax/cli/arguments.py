@@ -1,0 +1,180 @@
+"""The commands and their flags."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError
+
+_SETTING = "setting:"
+_TRAIN_HELP = """\
+examples:
+  ifnoise train reviews.csv --label topic --id ticket
+  ifnoise train photos/
+  ifnoise train fashion-mnist --noise idn:0.4 --method if-f
+
+Any setting that `ifnoise methods` lists is a flag too: --gamma 0.2 --batch-size 64."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def _add_spelling(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark, where 1,234 leaves it open")
+    add("--dates", choices=("dmy", "mdy"), help="the order in dates, where 01/02/2024 leaves it open")
+    add("--encoding", metavar="NAME", help="of a text file that is not UTF-8, such as cp1252 or utf-16")
+    add("--no-header", action="store_true", help="the first line is data; the columns are called 1, 2, 3...")
+    add("--header-line", type=int, metavar="N", help="the line that holds the columns' names")
+    add("--separator", metavar="CHARACTER", help="between cells; tab is a tab")
+    add(
+        "--quotes",
+        choices=("standard", "literal"),
+        help="whether quotation marks wrap cells or are plain text",
+    )
+    add("--keep-rows", action="store_true", help="keep rows that look like units, totals or the header again")
+
+
+def _add_review(review: argparse.ArgumentParser) -> None:
+    add = review.add_argument
+    add("run", type=Path, metavar="RUN", help="a run folder")
+    add(
+        "--answers",
+        type=Path,
+        metavar="FILE",
+        help="review_queue.csv, with true_label filled in from the top",
+    )
+    add("--refit", action="store_true", help="apply the answers given so far, and open no page")
+    add("--data", type=Path, metavar="DATA", help="the training data, once, for a run of release 0.1")
+    add("--port", type=int, default=0, metavar="N", help="of the page, on this machine alone; default: any")
+    add("--no-browser", action="store_true", help="only print the page's address")
+    _add_spelling(review.add_argument_group("the file of answers"))
+
+
+def _add_train(train: argparse.ArgumentParser) -> None:
+    add = train.add_argument
+    add(
+        "data",
+        metavar="DATA",
+        help="a CSV, TSV, JSON, JSON Lines, xlsx, Parquet or npz file; a saved Hugging Face data set; "
+        "a folder with a subfolder of images for each class; "
+        "or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
+    )
+    add("--method", help="default: auto for your own data, tv-if for a named set")
+    add("--model", help="linear, mlp, cnn, resnet18 and more (default: cnn from 16 x 16 pixels, else mlp)")
+    add("--seed", type=int, default=0)
+    add("--epochs", dest=f"{_SETTING}epochs", metavar="N", help="the total over all stages")
+    add("--out", type=Path, metavar="FOLDER", help="the run folder; default: a new one under runs/")
+    existing = train.add_mutually_exclusive_group()
+    existing.add_argument("--overwrite", action="store_true", help="replace the run in --out")
+    existing.add_argument("--resume", action="store_true", help="continue the run in --out")
+
+    own = train.add_argument_group("your own data")
+    add = own.add_argument
+    add(
+        "--label",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="several are several annotators",
+    )
+    add("--id", metavar="COLUMN", help="names each row in the outputs")
+    add("--annotator", metavar="COLUMN", help="who gave each label, where a line is a vote; see --id")
+    add("--votes", type=Path, metavar="FILE", help="the labels, a line a vote, apart from the data")
+    add(
+        "--group",
+        metavar="COLUMN",
+        help="rows that belong together, such as a patient's, are judged together",
+    )
+    add(
+        "--kind",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="COLUMN=KIND",
+        help="numbers, categories, text, dates, times, vectors or images",
+    )
+    add(
+        "--as-classes",
+        action="store_true",
+        help="take labels that look like lists or measurements as classes",
+    )
+    add(
+        "--encoder",
+        action="append",
+        default=[],
+        metavar="NAME|FOLDER|none",
+        help="a BERT-family model for text, or a DINOv2 for images",
+    )
+    add("--reviews", type=Path, metavar="RUN", help="carry over an earlier run's reviews")
+    add("--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to leave out")
+    add("--verified", metavar="COLUMN", help="marks the rows that someone has checked")
+    add("--truth", metavar="COLUMN", help="the true labels; they score and do nothing else")
+    add("--test", type=Path, metavar="FILE", help="data to score the model on")
+    add("--pixels", action="store_true", help="train on the images' pixels, with no pretrained encoder")
+    add("--image-size", type=int, metavar="PIXELS", help="default: 224, or 32 with --pixels")
+    _add_spelling(train.add_argument_group("how a file is written"))
+
+    add = train.add_argument_group("named data sets").add_argument
+    add(
+        "--noise",
+        metavar="KIND:RATE",
+        help="idn, idn-shared, symm, pair, pair2, trid, rand; human:worst; file:PATH",
+    )
+    add("--data-dir", type=Path, metavar="FOLDER", help="where the set's official files are")
+
+    add = train.add_argument_group("several hosts").add_argument
+    add("--distributed", action="store_true", help="join the other hosts of a TPU pod or a Slurm job")
+    add("--coordinator", metavar="HOST:PORT", help="elsewhere: the address of process 0")
+    add("--processes", type=int, metavar="N")
+    add("--process-id", type=int, metavar="I")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    parser = _Parser(prog="ifnoise", description="Learn from wrong labels.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    train = commands.add_parser(
+        "train",
+        help="train a model; estimate the noise matrix; rank the wrong labels",
+        usage="%(prog)s DATA [options]",
+        epilog=_TRAIN_HELP,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    _add_train(train)
+    predict = commands.add_parser("predict", help="label new data with a run's model", allow_abbrev=False)
+    predict.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    predict.add_argument("data", type=Path, metavar="DATA", help="data like the run's; it needs no labels")
+    predict.add_argument(
+        "--out", type=Path, required=True, metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON"
+    )
+    predict.add_argument("--probabilities", action="store_true", help="write every class's probability")
+    predict.add_argument("--overwrite", action="store_true", help="replace --out if it exists")
+    _add_spelling(predict.add_argument_group("tables"))
+    _add_review(
+        commands.add_parser(
+            "review", help="check some labels, in a browser or a spreadsheet", allow_abbrev=False
+        )
+    )
+    report = commands.add_parser("report", help="make a run's report again", allow_abbrev=False)
+    report.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    commands.add_parser("methods", help="list the methods and models, with their settings")
+
+    # Any other flag of `train` is a setting. The library knows them, and checks them.
+    for flag in {word.partition("=")[0] for word in argv if word.startswith("--") and len(word) > 2}:
+        if flag not in train._option_string_actions:
+            name = _SETTING + flag[2:].replace("-", "_")
+            train.add_argument(flag, dest=name, nargs="?", const="true", help=argparse.SUPPRESS)
+    return parser.parse_args(argv)
+
+
+def settings_among(arguments: argparse.Namespace) -> dict[str, str]:
+    given = sorted((name, value) for name, value in vars(arguments).items() if name.startswith(_SETTING))
+    return {name.removeprefix(_SETTING): value for name, value in given if value is not None}

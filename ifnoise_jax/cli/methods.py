@@ -1,0 +1,47 @@
+"""`ifnoise methods`."""
+
+import inspect
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..methods import METHODS
+from ..models import MODELS
+from ..runtime.settings import declared_settings
+from ..training.options import Options
+
+
+def _settings_lines(owner: Callable[..., Any]) -> Iterator[str]:
+    for setting in declared_settings(owner).values():
+        flag = (
+            f"--{setting.name.replace('_', '-')} {'' if setting.default is None else setting.default}".lower()
+        )
+        choices = f" ({', '.join(setting.about.choices)})" if setting.about.choices else ""
+        yield f"    {flag:<26}{setting.about.meaning}{choices}"
+
+
+def describe_methods() -> str:
+    lines = ["METHODS (--method), each with its settings and their defaults", ""]
+    lines += [
+        "auto  (this library)",
+        "    Chooses the model and the correction by cross-validation; the default for own data.",
+    ]
+    for name, entry in METHODS.items():
+        lines += [
+            f"{name}  ({entry.paper})",
+            f"    {inspect.getdoc(entry.build)}",
+            *_settings_lines(entry.build),
+        ]
+    lines += ["", "MODELS (--model)", ""]
+    for name, architecture in MODELS.items():
+        lines += [name, f"    {inspect.getdoc(architecture.build)}", *_settings_lines(architecture.build)]
+        if architecture.options:
+            own = " ".join(
+                f"--{option.replace('_', '-')} {value}" for option, value in architecture.options.items()
+            )
+            lines.append(f"    trains by default with {own}")
+    return "\n".join([*lines, "", "TRAINING, for every method but auto", "", *_settings_lines(Options)])
+
+
+def run(arguments: Namespace) -> None:
+    print(describe_methods())

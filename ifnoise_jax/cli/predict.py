@@ -1,0 +1,62 @@
+"""`ifnoise predict`."""
+
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..runs.files import REVIEWS
+from ..runs.flags import Spelling
+from ..runs.ownership import RECORD, owned_files
+from ..runs.predict import Predictor
+from ..runtime.process import tune_process
+from ..tables.formats import writer_for
+
+
+def _require_free(arguments: Namespace) -> None:
+    out, run, data = arguments.out, arguments.run, arguments.data
+    if not data.exists():
+        raise InputError(f"there is no file or folder {data}")
+    if out.is_dir():
+        raise InputError("--out must be a new file, not a folder")
+    if not out.exists():
+        return
+    inputs = [data, *(run / name for name in (*owned_files(run), RECORD, REVIEWS) if (run / name).exists())]
+    if any(map(out.samefile, inputs)):
+        raise InputError("--out must be a new file, not the data itself or one of the run's files")
+    if not arguments.overwrite:
+        raise InputError(f"{out} exists; choose another --out, or add --overwrite")
+
+
+def run(arguments: Namespace) -> None:
+    _require_free(arguments)
+    out, write = arguments.out, writer_for(arguments.out)
+    tune_process()
+    predictor = Predictor(arguments.run)
+    probabilities, ids, notes = predictor.probabilities(arguments.data, Spelling.among(vars(arguments)))
+    known = ~np.isnan(probabilities[:, 0])
+
+    def rounded(values: np.ndarray) -> list[Any]:
+        return np.where(known, values.astype(float).round(6), None).tolist()  # type: ignore[call-overload]
+
+    labels = [
+        predictor.class_names[index] if is_known else None
+        for index, is_known in zip(probabilities.argmax(1), known, strict=True)
+    ]
+    columns = {"id": ids, "predicted_label": labels, "confidence": rounded(probabilities.max(1))}
+    if arguments.probabilities:
+        columns |= {
+            f"probability_{name}": rounded(each)
+            for name, each in zip(predictor.class_names, probabilities.T, strict=True)
+        }
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        write(Path(scratch, out.name), columns)
+        Path(scratch, out.name).replace(out)
+    for note in notes:
+        print(note, file=sys.stderr)
+    print(f"Wrote {known.sum():,} prediction{'s' * int(known.sum() != 1)} to {out}")

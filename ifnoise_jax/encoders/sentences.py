@@ -1,0 +1,133 @@
+"""A pretrained sentence encoder: a BERT, with the tokenizer and pooling that its folder describes."""
+
+import bisect
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from ..errors import InputError
+from ..models.bert import load_bert
+from ..models.hub import Pretrained
+from ..runtime.progress import with_progress
+from .frozen import Computed, cached_features, content_key, on_every_device
+
+_TOKENS_A_DEVICE, _ROW_LENGTHS = 1024, (64, 128, 256, 512)
+_CHARACTERS_A_TOKEN = 40  # no token is longer, so the rest of a text need not be tokenized
+_POOLINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "cls": lambda tokens: tokens[0],
+    "max": lambda tokens: tokens.max(0),
+    "mean": lambda tokens: tokens.mean(0),
+}
+
+
+def packed_rows(lengths: Sequence[int], room: int) -> list[list[int]]:
+    """The texts that share each row: longest first, each in the fullest row that it fits."""
+    rows: list[list[int]] = []
+    gaps: list[tuple[int, int]] = []  # each row's free places and its number, in order
+    for text in np.argsort(-np.asarray(lengths), kind="stable"):
+        place = bisect.bisect_left(gaps, (lengths[text], 0))
+        free, row = gaps.pop(place) if place < len(gaps) else (room, len(rows))
+        rows += [[]] * (row == len(rows))
+        rows[row].append(int(text))
+        bisect.insort(gaps, (free - lengths[text], row))
+    return rows
+
+
+class SentenceEncoder:
+    def __init__(self, source: Pretrained) -> None:
+        self.source, self.config = source, source.settings()
+        self._options = source.settings("sentence_bert_config.json", required=False)
+        positions = self.config.get("max_position_embeddings", 512)
+        self.max_tokens = min(self._options.get("max_seq_length") or positions, positions, _ROW_LENGTHS[-1])
+
+    @functools.cached_property
+    def tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        path = self.source.require("tokenizer.json")
+        try:
+            tokenizer = Tokenizer.from_file(str(path))
+        except Exception as error:  # the library raises a bare Exception
+            raise InputError(f"the tokenizer of {self.source.name} is damaged ({error})") from None
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self.max_tokens)
+        return tokenizer
+
+    def _heads(self) -> list[Callable[[np.ndarray], np.ndarray]]:
+        """What turns a text's tokens into its vector: a pooling, and then any dense layers."""
+        heads = []
+        for module in self.source.settings("modules.json", required=False):
+            if module["type"].endswith("Pooling"):
+                settings = self.source.settings(f"{module['path']}/config.json")
+                named = [
+                    name
+                    for name in _POOLINGS
+                    if settings.get(f"pooling_mode_{name}_token" + "s" * (name != "cls"))
+                ]
+                names = named or [settings.get("pooling_mode")]
+                if names[0] not in _POOLINGS:
+                    raise InputError(f"{self.source.name} pools its tokens in a way that ifnoise lacks")
+                heads.append(
+                    lambda tokens, names=names: np.hstack([_POOLINGS[name](tokens) for name in names])
+                )
+            elif module["type"].endswith("Dense"):
+                layer = self.source.tensors(f"{module['path']}/model.safetensors")
+                heads.append(
+                    lambda vector, layer=layer: layer["linear.weight"] @ vector + layer.get("linear.bias", 0)
+                )
+                if self.source.settings(f"{module['path']}/config.json")["activation_function"].endswith(
+                    "Tanh"
+                ):
+                    heads.append(np.tanh)
+        return heads or [_POOLINGS["mean"]]
+
+    def _computed(self, ids: Sequence[list[int]], wanted: list[int]) -> Computed:
+        """Several texts share a row, so that next to nothing is padding and few shapes are compiled."""
+        try:
+            module, variables = load_bert(self.config, self.source.tensors())
+        except KeyError as error:
+            raise InputError(f"{self.source.name} is not a BERT-family model: it lacks {error}") from None
+        forward, heads, batches = on_every_device(module.apply, variables), self._heads(), []
+        for shorter, room in zip((0, *_ROW_LENGTHS), _ROW_LENGTHS, strict=False):
+            texts = [text for text in wanted if shorter < len(ids[text]) <= room]
+            rows = [
+                [texts[each] for each in row] for row in packed_rows([len(ids[text]) for text in texts], room)
+            ]
+            count = jax.local_device_count() * (_TOKENS_A_DEVICE // room if len(rows) > 4 else 1)
+            batches += [((count, room), rows[start : start + count]) for start in range(0, len(rows), count)]
+        for shape, rows in with_progress(batches, f"Encoding {len(wanted):,} texts"):
+            tokens, segments, positions = np.zeros((3, *shape), np.int32)
+            spans = {}
+            for line, row in enumerate(rows):
+                for text, end in zip(row, np.cumsum([len(ids[text]) for text in row]), strict=True):
+                    spans[text] = span = line, slice(end - len(ids[text]), end)
+                    tokens[span], segments[span], positions[span] = (
+                        ids[text],
+                        len(spans),
+                        range(len(ids[text])),
+                    )
+            outputs = forward(tokens, segments, positions)
+            vectors = [
+                functools.reduce(lambda value, head: head(value), heads, outputs[span])
+                for span in spans.values()
+            ]
+            yield list(spans), np.array(vectors, np.float32)
+
+    def encode(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
+        """Vectors of length 1, and the number of texts that were cut."""
+        texts = [text.strip()[: _CHARACTERS_A_TOKEN * self.max_tokens] for text in texts]
+        ids, cut = [], 0
+        for start in range(0, len(texts), 4096):
+            part = texts[start : start + 4096]
+            for each in self.tokenizer.encode_batch(
+                [*map(str.lower, part)] if self._options.get("do_lower_case") else part
+            ):
+                ids.append(each.ids or [0])
+                cut += bool(each.overflowing)
+        keys = [content_key(self.source.revision, text.encode(errors="replace")) for text in texts]
+        vectors = np.array(cached_features(keys, functools.partial(self._computed, ids)))
+        vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        return vectors.round(6), cut  # a dead unit's rounding error would be scaled up into a feature

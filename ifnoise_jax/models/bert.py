@@ -1,0 +1,132 @@
+"""The BERT family in Flax: BERT, RoBERTa, XLM-RoBERTa, DistilBERT and MPNet."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ..errors import InputError, require_known
+from .layers import exact_gelu
+
+# Each family's first position: RoBERTa and its heirs count from past their padding token.
+_FIRST_POSITION = {"bert": 0, "distilbert": 0, "roberta": 2, "xlm-roberta": 2, "camembert": 2, "mpnet": 2}
+# Our name for each part of a layer, and the families' names for it.
+_PARTS = {
+    "query": ("attention.self.query", "attention.q_lin", "attention.attn.q"),
+    "key": ("attention.self.key", "attention.k_lin", "attention.attn.k"),
+    "value": ("attention.self.value", "attention.v_lin", "attention.attn.v"),
+    "mix": ("attention.output.dense", "attention.out_lin", "attention.attn.o"),
+    "norm1": ("attention.output.LayerNorm", "sa_layer_norm", "attention.LayerNorm"),
+    "widen": ("intermediate.dense", "ffn.lin1"),
+    "narrow": ("output.dense", "ffn.lin2"),
+    "norm2": ("output.LayerNorm", "output_layer_norm"),
+}
+_DISTANCE_BUCKETS, _FARTHEST = 32, 128
+
+
+def _distance_buckets(length: int) -> np.ndarray:
+    """MPNet's bucket for each pair of places: exact nearby, and logarithmic further off."""
+    ahead = np.arange(length) - np.arange(length)[:, None]
+    gap, half, exact = np.abs(ahead), _DISTANCE_BUCKETS // 2, _DISTANCE_BUCKETS // 4
+    growth = np.log(np.maximum(gap, 1) / exact, dtype=np.float32) / np.float32(np.log(_FARTHEST / exact))
+    far = np.minimum(exact + (growth * (half - exact)).astype(int), half - 1)
+    return half * (ahead > 0) + np.where(gap < exact, gap, far)
+
+
+class _Layer(nn.Module):
+    heads: int
+    hidden: int
+    epsilon: float
+
+    @nn.compact
+    def __call__(self, tokens: Array, bias: Array) -> Array:
+        """`tokens` [B x L, width] stay flat, which XLA multiplies quickest. `bias` is [B, heads, L, L]."""
+        width, by_head = tokens.shape[1], (len(bias), bias.shape[2], self.heads, -1)
+        query, key, value = (
+            nn.Dense(width, name=name)(tokens).reshape(by_head).swapaxes(1, 2)
+            for name in ("query", "key", "value")
+        )
+        weights = jax.nn.softmax(query @ key.swapaxes(2, 3) * query.shape[3] ** -0.5 + bias)
+        attended = nn.Dense(width, name="mix")((weights @ value).swapaxes(1, 2).reshape(tokens.shape))
+        tokens = nn.LayerNorm(self.epsilon, name="norm1")(tokens + attended)
+        hidden = exact_gelu(nn.Dense(self.hidden, name="widen")(tokens))
+        return nn.LayerNorm(self.epsilon, name="norm2")(tokens + nn.Dense(width, name="narrow")(hidden))
+
+
+class Bert(nn.Module):
+    """Token ids [B, L] -> a vector for each token [B, L, width].
+
+    Tokens attend to those with their own `segments` value alone. An attention mask is such an array, and so
+    is a numbering of several texts packed into one row, whose `positions` then start again with each text.
+    """
+
+    vocabulary: int
+    num_positions: int
+    width: int
+    hidden: int
+    heads: int
+    depth: int
+    epsilon: float = 1e-12
+    relative: bool = False
+
+    @nn.compact
+    def __call__(self, ids: Array, segments: Array, positions: Array | None = None) -> Array:
+        positions = jnp.arange(ids.shape[1]) if positions is None else positions
+        tokens = nn.Embed(self.vocabulary, self.width, name="words")(ids)
+        tokens += nn.Embed(self.num_positions, self.width, name="positions")(positions)
+        tokens = nn.LayerNorm(self.epsilon, name="norm")(tokens.reshape(-1, self.width))
+        bias = jnp.where(segments[:, None, :, None] == segments[:, None, None, :], 0.0, -1e9)
+        if self.relative:
+            distances = nn.Embed(_DISTANCE_BUCKETS, self.heads, name="distances")
+            bias += jnp.moveaxis(distances(jnp.asarray(_distance_buckets(ids.shape[1]))), 2, 0)
+        for index in range(self.depth):
+            tokens = _Layer(self.heads, self.hidden, self.epsilon, name=f"layer{index}")(tokens, bias)
+        return tokens.reshape(*ids.shape, self.width)
+
+
+def load_bert(config: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> tuple[Bert, dict[str, Any]]:
+    """The module and its variables, from a hub model's config.json and tensors."""
+    require_known("kind of text encoder", str(config.get("model_type")), _FIRST_POSITION)
+    activation = config.get("hidden_act", config.get("activation"))
+    if activation != "gelu" or config.get("position_embedding_type", "absolute") != "absolute":
+        raise InputError("this text encoder departs from BERT's GELU or its absolute positions")
+    stored = {
+        re.sub(r"^(\w+\.)??(?=embeddings)|^(\w+\.)?(encoder|transformer)\.", "", name)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias"): np.asarray(tensor, np.float32)
+        for name, tensor in tensors.items()
+    }
+
+    def part(*names: str) -> dict[str, np.ndarray]:
+        name = next((name for name in names if f"{name}.weight" in stored), names[0])
+        weight, bias = stored[f"{name}.weight"], stored[f"{name}.bias"]
+        return {"kernel" if weight.ndim == 2 else "scale": np.ascontiguousarray(weight.T), "bias": bias}
+
+    positions = stored["embeddings.position_embeddings.weight"][_FIRST_POSITION[config["model_type"]] :]
+    first_type = stored.get("embeddings.token_type_embeddings.weight", [0])[0]
+    params: dict[str, Any] = {
+        "words": {"embedding": stored["embeddings.word_embeddings.weight"]},
+        "positions": {"embedding": positions + first_type},
+        "norm": part("embeddings.LayerNorm"),
+    }
+    if relative := "relative_attention_bias.weight" in stored:
+        params["distances"] = {"embedding": stored["relative_attention_bias.weight"]}
+    depth = config.get("num_hidden_layers") or config["n_layers"]
+    for index in range(depth):
+        params[f"layer{index}"] = {
+            ours: part(*(f"layer.{index}.{name}" for name in theirs)) for ours, theirs in _PARTS.items()
+        }
+    vocabulary, width = params["words"]["embedding"].shape
+    heads, hidden = (
+        config.get("num_attention_heads") or config["n_heads"],
+        len(params["layer0"]["widen"]["bias"]),
+    )
+    epsilon = config.get("layer_norm_eps", 1e-12)
+    return Bert(vocabulary, len(positions), width, hidden, heads, depth, epsilon, relative), {
+        "params": params
+    }

@@ -1,0 +1,147 @@
+"""What reviews teach: a noise model that depends on the example.
+
+It is fitted as P(true | x, labels), which is p(true | x) T(x) up to a factor: the unreviewed posterior, times
+a correction that is learnt from the reviewed rows. Each strength of correction is tried, from none upwards,
+and they are averaged by how well they predict reviewed rows that they have not seen.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from ..core import cross_entropy
+from ..runtime.compiling import jit_for_tables
+from ..runtime.features import Features
+from ..runtime.padding import bucket, pad_to
+
+_FOLDS, _MOST_LANDMARKS, _ROWS_A_BLOCK = 8, 512, 8192
+_SMOOTHING = 0.01  # of the chance, spread over the classes: an unreviewed certainty is not to be believed
+_SPREADS = (0.0, 0.5, 1.0, 2.0, 4.0)  # of the correction, in logits
+_SIGNAL_SPREADS = np.float32([0.5, 0.5, 1.5, 4.0])
+_KERNEL_SHARES = {"same label": 0.3, "similar": 0.4, "both": 0.3}
+
+
+class Reviewed(NamedTuple):
+    rows: np.ndarray
+    true_label: np.ndarray
+    by_hand: np.ndarray  # picked by the user, perhaps for being wrong
+
+
+class _Rows(NamedTuple):
+    start: Array  # [N, K]: the unreviewed log-posterior
+    signals: Array  # [N, K, S]: each has one weight for all classes
+    basis: Array  # [N, D]: each column has a weight for each class
+
+
+def _logits(shared: Array, weights: Array, rows: _Rows) -> Array:
+    return rows.start + rows.signals @ shared + rows.basis @ weights
+
+
+def _split(flat: Array, rows: _Rows) -> tuple[Array, Array]:
+    return flat[..., : len(_SIGNAL_SPREADS)], flat[..., len(_SIGNAL_SPREADS) :].reshape(
+        *flat.shape[:-1], rows.basis.shape[1], -1
+    )
+
+
+@jit_for_tables
+def _objective(flat: Array, rows: _Rows, truth: Array, trains: Array) -> tuple[tuple[Array, Array], Array]:
+    """All folds at once, with standard normal priors.
+
+    Returns ((the loss, each fit's rows' losses), gradient).
+    """
+
+    def loss(flat: Array) -> tuple[Array, Array]:
+        logits = jax.vmap(_logits, (0, 0, None))(*_split(flat, rows), rows)
+        losses = jax.vmap(jax.vmap(cross_entropy), (0, None))(logits, truth)
+        return jnp.sum(losses * trains) + jnp.sum(flat**2) / 2, losses
+
+    return jax.value_and_grad(loss, has_aux=True)(flat)
+
+
+def _similarities(features: Features, landmarks: np.ndarray) -> Iterator[np.ndarray]:
+    """For each block of features, the cosine between every row and each landmark, about the rows' mean."""
+    dense = features.dense.reshape(features.num_rows, -1)
+    if dense.shape[1]:
+        centre = dense.mean(0, dtype=np.float32)
+        marks, cosines = dense[landmarks] - centre, []
+        marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-9
+        for start in range(0, len(dense), _ROWS_A_BLOCK):
+            block = dense[start : start + _ROWS_A_BLOCK] - centre
+            cosines.append(block @ marks.T / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9))
+        yield np.concatenate(cosines)
+    for counts in features.sparse.values():
+        yield (counts @ counts[landmarks].T).toarray() / (
+            counts[landmarks].multiply(counts[landmarks]).sum(1).max() + 1e-9
+        )
+
+
+def _basis(features: Features, given: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """Columns whose products are a kernel: rows are alike by their features, their labels or both."""
+    blocks = list(_similarities(features, landmarks))
+    similar, same = sum(blocks) / max(len(blocks), 1), (given[:, None] == given[landmarks]).astype(np.float32)
+    kernel = _KERNEL_SHARES["same label"] * same + similar * (
+        _KERNEL_SHARES["similar"] + _KERNEL_SHARES["both"] * same
+    )
+    strengths, axes = np.linalg.eigh(kernel[landmarks].astype(np.float64))
+    return kernel @ (axes / np.sqrt(np.where(strengths > 1e-4, strengths, np.inf))).astype(np.float32)
+
+
+def taught_posterior(
+    features: Features,
+    probs: np.ndarray,
+    posterior: np.ndarray,
+    shares: np.ndarray,
+    given: np.ndarray,
+    reviewed: Reviewed,
+) -> np.ndarray:
+    """[N, K], certain on the reviewed rows.
+
+    `probs` are out of fold; `shares` [N, K] are of each row's votes.
+    """
+    (num_rows, num_classes), count = posterior.shape, len(reviewed.rows)
+    start, model = (
+        np.log((1 - _SMOOTHING) * each + _SMOOTHING / num_classes, dtype=np.float32)
+        for each in (posterior, probs)
+    )
+    # Rows picked by hand may be wrong more often than any like them. The last signal takes that up, for them
+    # alone.
+    signals = (np.stack([start, model, shares, 0 * shares], -1) * _SIGNAL_SPREADS).astype(np.float32)
+    basis = _basis(features, given, reviewed.rows[:: -(-count // _MOST_LANDMARKS)])
+    size, width = bucket(count, 128), bucket(basis.shape[1], 128)
+    known = _Rows._make(pad_to(each[reviewed.rows], size) for each in (start, signals, basis))
+    known.signals[:count, :, -1] = _SIGNAL_SPREADS[-1] * shares[reviewed.rows] * reviewed.by_hand[:, None]  # type: ignore[index]
+    fold, truth = (
+        pad_to(np.arange(count) % _FOLDS, size, fill=-1),
+        pad_to(reviewed.true_label.astype(np.int32), size),
+    )
+    held_out = fold == np.arange(_FOLDS + 1)[:, None]
+    trains = ((fold >= 0) & ~held_out).astype(np.float32)
+    flat = np.zeros((_FOLDS + 1, len(_SIGNAL_SPREADS) + width * num_classes), np.float32)
+    scores, fits = [], []
+    for spread in _SPREADS:
+        rows = jax.device_put(known._replace(basis=pad_to(spread * known.basis, width, 1)))
+
+        def loss(
+            point: np.ndarray, rows: _Rows = rows, shape: tuple[int, ...] = flat.shape
+        ) -> tuple[float, np.ndarray]:
+            (value, _), gradient = _objective(point.astype(np.float32).reshape(shape), rows, truth, trains)
+            return float(value), np.asarray(gradient, np.float64).ravel()
+
+        found = minimize(
+            loss, flat.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 80, "ftol": 1e-6}
+        )
+        flat = found.x.astype(np.float32).reshape(flat.shape)
+        scores.append(-np.asarray(_objective(flat, rows, truth, trains)[0][1])[held_out].sum())
+        shared, weights = _split(flat[-1], rows)  # type: ignore[arg-type]
+        fits.append((shared, spread * weights[: basis.shape[1]]))
+    taught = np.zeros((num_rows, num_classes), np.float32)
+    for weight, (shared, weights) in zip(softmax(scores), fits, strict=True):
+        taught += weight * softmax(_logits(shared, weights, _Rows(start, signals, basis)), axis=1)  # type: ignore[arg-type]
+    taught[reviewed.rows] = reviewed.true_label[:, None] == np.arange(num_classes)
+    return taught

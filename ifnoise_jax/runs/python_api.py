@@ -1,0 +1,229 @@
+"""`audit_labels` and `load_run`: the command line's runs, from Python."""
+
+import csv
+import dataclasses
+import functools
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..tables.sheets import Sheet
+from . import files
+from .flags import Reading, Spelling
+from .predict import Predictor
+from .reviewing import review
+from .starting import start_own, upgrade
+
+_TEXT = {
+    "id",
+    "given_label",
+    "suggested_label",
+    "true_label",
+    "annotator",
+    "often_mistakes",
+    "for",
+    "true_class",
+}
+_BOOLEANS = {"true": True, "false": False}
+
+
+def _source(data: Any) -> Any:
+    return Path(data) if isinstance(data, str | os.PathLike) else data
+
+
+def _typed(name: str, cells: list[str]) -> Any:
+    if name in _TEXT:
+        return cells
+    if set(cells) <= _BOOLEANS.keys():
+        return [_BOOLEANS[cell] for cell in cells]
+    return pd.to_numeric([cell or None for cell in cells])
+
+
+class Run:
+    """A finished run. `audit_labels` and `load_run` make one; each attribute is read from its folder.
+
+    Attributes:
+        folder: where its files are.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        files.read_json(folder / files.METRICS)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.folder)!r})"
+
+    def _sheet(self, name: str) -> Sheet:
+        if not (self.folder / name).exists():
+            raise InputError(f"{self.folder} holds no {name}")
+        return Spelling(header_line=1, separator=",", quotes="standard", keep_rows=True).open(
+            self.folder / name, ()
+        )
+
+    def _frame(self, name: str) -> pd.DataFrame:
+        sheet = self._sheet(name)
+        return pd.DataFrame({column: _typed(column, sheet.text(column)) for column in sheet.cells})
+
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.folder)
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names, in the order of `predict_proba`'s columns."""
+        return list(files.read_json(self.folder / files.CONFIG)["class_names"])
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """The figures of metrics.json. `findings` holds all that the run has to say in words."""
+        return files.read_json(self.folder / files.METRICS)
+
+    @property
+    def issues(self) -> pd.DataFrame:
+        """label_issues.csv: a row an example, likeliest wrong first. Ids and labels are text."""
+        return self._frame(files.ISSUES)
+
+    @property
+    def transition_matrix(self) -> pd.DataFrame:
+        """[K, K]: the share of each true class (down) that gets each label (across)."""
+        lines = (self.folder / files.MATRIX).read_text("utf-8")
+        values = [row[1:] for row in csv.reader(io.StringIO(lines, newline=""))][1:]
+        return pd.DataFrame(np.array(values, float), pd.Index(self.classes, name="true_class"), self.classes)
+
+    @property
+    def annotators(self) -> pd.DataFrame | None:
+        """annotators.csv: a row an annotator, weakest first. None where there was only one."""
+        return self._frame(files.ANNOTATORS) if (self.folder / files.ANNOTATORS).exists() else None
+
+    @property
+    def queue(self) -> pd.DataFrame:
+        """review_queue.csv, as text: fill in `true_label` from the top, and hand it to `review`."""
+        if not self.metrics.get("queued", True):
+            return pd.DataFrame(columns=["id", "given_label", "suggested_label", "true_label"])
+        sheet = self._sheet(files.QUEUE)
+        return pd.DataFrame({column: sheet.text(column) for column in sheet.cells})
+
+    def predict_proba(self, rows: Any, **spelling: Any) -> pd.DataFrame:
+        """The probability of each true class.
+
+        Args:
+            rows: a data frame or a path, with the columns that the run learnt from; or an array, if it had
+                one.
+            **spelling: how a file is written, such as `encoding="cp1252"`.
+
+        Returns:
+            [N, K], with a column a class and a frame's own index. A row whose image cannot be read is NaN.
+        """
+        probabilities, _, _ = self._predictor.probabilities(_source(rows), Spelling(**spelling))
+        return pd.DataFrame(
+            probabilities, rows.index if isinstance(rows, pd.DataFrame) else None, self.classes
+        )
+
+    def predict(self, rows: Any, **spelling: Any) -> np.ndarray:
+        """The likeliest true class.
+
+        Args:
+            rows: as for `predict_proba`.
+            **spelling: as for `predict_proba`.
+
+        Returns:
+            [N] class names; None where an image cannot be read.
+        """
+        probabilities = self.predict_proba(rows, **spelling).to_numpy()
+        names = np.array([*self.classes, None], object)
+        return names[np.where(np.isnan(probabilities[:, 0]), -1, probabilities.argmax(1))]
+
+    def review(self, answers: Any, *, data: str | Path | None = None, **spelling: Any) -> "Run":
+        """Takes answers, and updates the model, the verdicts and the queue in place.
+
+        Args:
+            answers: a file or a data frame with `id` and `true_label`, or a mapping from id to true label.
+                A blank is no answer, and `?` means that the class cannot be told.
+            data: the training data. Only a run that release 0.1 stored needs it, once.
+            **spelling: how a file of answers is written.
+
+        Returns:
+            This run.
+
+        Raises:
+            InputError: an id or a class is unknown. Nothing has then changed.
+        """
+        if data is not None:
+            upgrade(self.folder, Path(data), lambda text: None)
+        review(self.folder, _source(answers), Spelling(**spelling))
+        self.__dict__.pop("_predictor", None)
+        return self
+
+
+def load_run(folder: str | Path) -> Run:
+    """Opens a run that `ifnoise train` or `audit_labels` made.
+
+    Args:
+        folder: the run folder.
+
+    Returns:
+        The run.
+    """
+    return Run(Path(folder))
+
+
+def audit_labels(
+    data: Any,
+    label: str | Sequence[str] = (),
+    *,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    resume: bool = False,
+    method: str | None = None,
+    model: str | None = None,
+    seed: int = 0,
+    **flags: Any,
+) -> Run:
+    """Does what `ifnoise train DATA` does: fits a model, ranks the labels and writes a run folder.
+
+    Args:
+        data: a data frame, or the path of a table or of a folder of images.
+        label: the column of labels, or one column for each annotator.
+        out: the run folder; by default a new one under runs/.
+        overwrite: replace the run in `out`. Its reviews are kept.
+        resume: continue the run in `out`.
+        method: `auto` by default, or a name from `ifnoise methods`.
+        model: the network of a named method.
+        seed: the same seed gives the same result.
+        **flags: any other flag of the command, such as `id="ticket"`, `annotator="worker"` or
+            `ignore=["note"]`.
+            `test` and `votes` may be data frames, and `kind` a mapping from column to kind.
+
+    Returns:
+        The run.
+
+    Raises:
+        InputError: the data or a flag cannot be used. The message says what to fix.
+    """
+    if not isinstance(source := _source(data), Path | pd.DataFrame):
+        raise InputError("data must be a data frame or a path; NoiseRobustClassifier takes arrays")
+    flags["label"] = label
+    if isinstance(flags.get("kind"), dict):
+        flags["kind"] = [f"{column}={kind}" for column, kind in flags["kind"].items()]
+    for name in flags.keys() & {"label", "ignore", "encoder", "kind"}:
+        flags[name] = [
+            str(each)
+            for each in ([flags[name]] if isinstance(flags[name], str | int | Path) else flags[name] or ())
+        ]
+    for name in flags.keys() & {"test", "votes", "reviews"}:
+        flags[name] = _source(flags[name])
+    settings = {
+        name: value
+        for name, value in flags.items()
+        if name not in {field.name for field in dataclasses.fields(Reading)}
+    }
+    place = (None if out is None else Path(out), overwrite, resume)
+    return Run(
+        start_own(source, Reading.among(flags), (method, model, seed, settings), place, lambda text: None)[0]
+    )

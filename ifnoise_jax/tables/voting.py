@@ -1,0 +1,108 @@
+"""Labels as users lay them out: a column an annotator, a column a class, or a line a vote."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import InputError
+from ..labels import BLANK, Votes, is_one_hot
+from .class_names import Classes, find_classes
+from .sheets import OwnVotes, Sheet, folded, listed
+
+_MARKS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0, "": 0}
+_UNNAMED = "(no name)"
+
+
+class Voting(NamedTuple):
+    votes: Votes
+    annotators: list[str]
+    classes: Classes
+
+
+def id_key(text: str) -> str:
+    """Equal where two files spell an id alike, but for spaces or a spreadsheet's `.0`."""
+    text = text.strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
+
+
+def _one_hot_labels(columns: Mapping[str, Sequence[str]]) -> list[str] | None:
+    if len(columns) < 2 or any(
+        not {folded(cell) for cell in set(cells)} <= _MARKS.keys() for cells in columns.values()
+    ):
+        return None
+    marks = np.array([[_MARKS[folded(cell)] for cell in cells] for cells in columns.values()]).T
+    names = list(columns)
+    return [names[index] for index in marks.argmax(1)] if is_one_hot(marks) else None
+
+
+def votes_of_columns(columns: Mapping[str, Sequence[str]], notes: list[str]) -> OwnVotes:
+    if labels := _one_hot_labels(columns):
+        notes.append(
+            f"Read {listed(list(columns))} as one-hot: each row marks one of them, which is its class."
+        )
+        columns = {"label": labels}
+    found = [
+        (row, name, cell) for name, cells in columns.items() for row, cell in enumerate(cells) if cell.strip()
+    ]
+    return OwnVotes(*map(list, zip(*found, strict=True))) if found else OwnVotes([], [], [])
+
+
+def votes_of_lines(sheet: Sheet, labels: Sequence[str], annotator: str | None, notes: list[str]) -> OwnVotes:
+    """Each vote's `row` is its line's place in `sheet`."""
+    if sheet.votes:
+        return sheet.votes
+    found = votes_of_columns({sheet.require(name): sheet.text(name) for name in labels}, notes)
+    if annotator is None:
+        return found
+    names = sheet.text(annotator)
+    return found._replace(annotator=[names[row].strip() or _UNNAMED for row in found.row])
+
+
+def on_rows(
+    found: OwnVotes, vote_ids: Sequence[str], ids: Sequence[str], where: str, notes: list[str]
+) -> OwnVotes:
+    """Votes from another file, joined by id."""
+    row_of = {id_key(name): row for row, name in enumerate(ids)}
+    if len(row_of) < len(ids):
+        twice = next(name for row, name in enumerate(ids) if row_of[id_key(name)] != row)
+        raise InputError(
+            f"the id {twice!r} names two rows, so the votes in {where} cannot be matched to them"
+        )
+    rows = [row_of.get(id_key(vote_ids[line]), -1) for line in found.row]
+    if unknown := list(
+        dict.fromkeys(vote_ids[line] for line, row in zip(found.row, rows, strict=True) if row < 0)
+    ):
+        if max(rows) < 0:
+            raise InputError(f"no id in {where} is an id of the data, starting with {unknown[0]!r}")
+        notes.append(
+            f"Left out {rows.count(-1):,} votes in {where} on ids that the data lacks: {listed(unknown)}."
+        )
+    kept = [index for index, row in enumerate(rows) if row >= 0]
+    return OwnVotes(*([column[index] for index in kept] for column in (rows, found.annotator, found.label)))  # type: ignore[arg-type, index]
+
+
+def numbered(found: OwnVotes, num_rows: int, where: str, as_classes: bool, notes: list[str]) -> Voting:
+    """Annotators and votes are sorted, so that their order in the file changes nothing."""
+    if not any(map(str.strip, found.label)):
+        raise InputError(
+            f"{where} has 0 labels for {num_rows} rows; fill some in, or sort images into subfolders"
+        )
+    classes = find_classes(found.label, where, as_classes)
+    for spellings in classes.merged:
+        notes.append(f"Merged the spellings {listed(spellings)} into one class.")
+    names = sorted(set(found.annotator))
+    number = {name: index for index, name in enumerate(names)}
+    row, annotator, label = (
+        np.array(found.row),
+        np.array([number[name] for name in found.annotator]),
+        classes.indices(found.label),
+    )
+    order = np.lexsort((label, annotator, row))
+    votes = Votes(row[order], annotator[order], label[order], num_rows, len(names))
+    votes = votes.where(votes.label != BLANK)
+    if len(names) > 1 and (again := int(np.sum((np.diff(votes.row) == 0) & (np.diff(votes.annotator) == 0)))):
+        notes.append(
+            f"{again:,} votes are an annotator's second on a row. A repeat of the same label may count once."
+        )
+    return Voting(votes, names, classes)
