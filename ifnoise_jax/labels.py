@@ -19,10 +19,14 @@ class Labels(NamedTuple):
     """Each row's distribution over its given labels, stored sparsely.
 
     A row's shares sum to 1, or to 0 for padding and blanks. Several annotators fill several slots.
+
+    Attributes:
+        classes: [B, A], class indices.
+        shares: [B, A], each one's share of its row.
     """
 
-    classes: Array  # [B, A]
-    shares: Array  # [B, A]
+    classes: Array
+    shares: Array
 
     @property
     def weight(self) -> Array:
@@ -30,6 +34,7 @@ class Labels(NamedTuple):
         return self.shares.sum(-1)
 
     def take(self, rows: Any) -> "Labels":
+        """Those of some rows."""
         return Labels(self.classes[rows], self.shares[rows])
 
     def dense(self, num_classes: int) -> Array:

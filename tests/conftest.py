@@ -1,11 +1,16 @@
 import os
+import platform
+import shutil
 import tempfile
+from pathlib import Path
 
-# Set before JAX loads. Test processes share compiled programs, and touch neither a GPU nor the user's cache.
+# Set before JAX loads. Tests touch no GPU, no network and none of the user's caches.
 os.environ.setdefault("IFNOISE_TEST_FOLDER", tempfile.mkdtemp(prefix="ifnoise-tests-"))
+COMPILED = Path(__file__).parent.parent / ".pytest_cache" / "compiled" / platform.node()
 os.environ.update(
     IFNOISE_CACHE=os.environ["IFNOISE_TEST_FOLDER"],
-    JAX_COMPILATION_CACHE_DIR=os.path.join(os.environ["IFNOISE_TEST_FOLDER"], "compiled"),
+    HF_HOME=os.environ["IFNOISE_TEST_FOLDER"],
+    JAX_COMPILATION_CACHE_DIR=str(COMPILED),  # kept between runs
     JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
     JAX_DISABLE_MOST_OPTIMIZATIONS="1",  # on data this small, compiling is the whole cost
     JAX_PLATFORMS="cpu",
@@ -16,7 +21,12 @@ os.environ.update(
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402
 
-from ifnoise_jax.cli import main
+from ifnoise_jax.auto import plans, roster  # noqa: E402
+from ifnoise_jax.cli import main  # noqa: E402
+from ifnoise_jax.runtime.cache import trim  # noqa: E402
+from tests.stand_ins import nearest_mean, nearest_mean_model  # noqa: E402
+
+trim(COMPILED)
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, database=None
@@ -49,3 +59,29 @@ def refused(tmp_path, monkeypatch, capsys):
         return line
 
     return run
+
+
+@pytest.fixture
+def no_fitting(monkeypatch):
+    """For tests of what goes in and comes out: class means stand in for `auto`."""
+    monkeypatch.setattr(plans, "fit_auto", nearest_mean)
+    monkeypatch.setattr(
+        plans, "relearn_auto", lambda seed, data, posterior, *rest: nearest_mean_model(data, posterior)
+    )
+
+
+@pytest.fixture
+def one_learner(monkeypatch):
+    for name in set(roster.LEARNERS) - {"linear"}:
+        monkeypatch.delitem(roster.LEARNERS, name)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if found is None:
+        pytest.skip("needs Chromium or Chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=["--disable-gpu", "--disable-quic"])

@@ -68,3 +68,22 @@ def run_python(*arguments, devices=1):
     out, err = process.communicate(timeout=1800)
     assert process.returncode == 0, err
     return out
+
+
+TOPICS = {"delivery": "parcel late courier", "billing": "refund invoice card", "bug": "crash login error"}
+
+
+def tickets(rows=90, topics=TOPICS, joiner=" "):
+    """Columns of made support tickets, with right labels."""
+    generator, names = np.random.default_rng(0), np.resize(list(topics), rows)
+    every = " ".join(topics.values()).split()
+    texts = [
+        joiner.join([*generator.choice(topics[name].split(), 4), *generator.choice(every, 2)])
+        for name in names
+    ]
+    sizes = (np.arange(rows) % len(topics) + generator.normal(0, 0.4, rows)).round(2)
+    return {"text": texts, "size": sizes.tolist(), "label": names.tolist()}
+
+
+def column(rows, name):
+    return [row[name] for row in rows]

@@ -16,6 +16,7 @@ def blocks(page, language):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/scaling.md"])
 def test_the_python_examples_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

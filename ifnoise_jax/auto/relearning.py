@@ -16,7 +16,7 @@ _NEVER = 1e-6
 def relearn_auto(
     seed: int, data: Labelled, posterior: np.ndarray, known: np.ndarray, memory: Memory
 ) -> Model:
-    """The learners train through T(x): up to a factor, its column for a row's labels is the row's posterior."""
+    """Each row's reviewed posterior takes the place of its labels' likelihood."""
     rows = np.r_[memory.rows, np.setdiff1d(np.flatnonzero(known), memory.rows)]
     variants = {name: variant for name, (variant, _) in memory.settings.items()}
     task = Task(data.features.flat().take(rows), memory.fold[rows], data.num_classes, seed, variants)

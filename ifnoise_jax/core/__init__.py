@@ -4,6 +4,7 @@ Conventions: K classes; `logits` and `probs` are one example's prediction p of t
 `label` is the given, perhaps wrong, label y; T[i, j] = P(given = j | true = i). A key comes first.
 """
 
+from .annotators import annotator_transition, shrunk_share, skilled_column, vote_evidence
 from .dirichlet import dirichlet_mean, dirichlet_sample, dirichlet_update, sampled_confusion
 from .estimators import (
     anchor_indices,
@@ -63,6 +64,7 @@ __all__ = [
     "Transition",
     "anchor_indices",
     "anchor_transition",
+    "annotator_transition",
     "average_total_variation",
     "backward_loss",
     "bayes_posterior",
@@ -110,9 +112,12 @@ __all__ = [
     "revision_loss",
     "reweight_loss",
     "sampled_confusion",
+    "shrunk_share",
+    "skilled_column",
     "small_loss_gate",
     "symmetric_matrix",
     "total_variation",
     "tridiagonal_matrix",
     "uncertainty",
+    "vote_evidence",
 ]

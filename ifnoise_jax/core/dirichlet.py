@@ -9,9 +9,16 @@ from .simplex import Scalar, normalize_rows, sample_class
 
 
 def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | None = None) -> Array:
-    """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n. [B, K], [B] or [B, A] -> [K, K].
+    """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n (TV paper, section 5.2).
 
-    `weights`, shaped like `labels`, are what each label counts for.
+    Args:
+        key: a PRNG key.
+        probs: [B, K], the batch's predictions.
+        labels: [B] or [B, A], the given labels.
+        weights: like `labels`: what each counts for; 1 by default.
+
+    Returns:
+        [K, K], C.
     """
     chex.assert_rank(probs, 2)
     chex.assert_equal_shape_prefix([probs, labels], 1)
@@ -24,13 +31,29 @@ def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | 
 def dirichlet_update(
     concentration: Array, confusion: Array, beta1: Scalar = 0.999, beta2: Scalar = 0.01
 ) -> Array:
-    """A <- beta1 A + beta2 C. Shapes: [K, K] each."""
+    """A <- beta1 A + beta2 C (TV paper, section 5.2).
+
+    Args:
+        concentration: [K, K], A.
+        confusion: [K, K], a batch's C.
+        beta1: the share of A that is kept.
+        beta2: the weight of the new counts.
+
+    Returns:
+        [K, K], the next A.
+    """
     chex.assert_equal_shape([concentration, confusion])
     return beta1 * concentration + beta2 * confusion
 
 
 def dirichlet_mean(concentration: Array) -> Array:
-    """The point estimate of T: each row over its sum, or the identity's row where it is empty.
+    """T[i] = A[i] / sum(A[i]), the point estimate (TV paper, section 5.2). An empty row gives the identity's.
+
+    Args:
+        concentration: [K, K], A.
+
+    Returns:
+        [K, K], with rows that sum to 1.
 
     >>> dirichlet_mean(jnp.array([[3.0, 1.0], [0.0, 0.0]])).tolist()
     [[0.75, 0.25], [0.0, 1.0]]
@@ -40,7 +63,15 @@ def dirichlet_mean(concentration: Array) -> Array:
 
 
 def dirichlet_sample(key: Array, concentration: Array) -> Array:
-    """One T with row i ~ Dirichlet(A[i]), drawn in log space so that tiny and zero entries are safe."""
+    """T[i] ~ Dirichlet(A[i]) (TV paper, section 5.2), drawn in log space so that tiny entries are safe.
+
+    Args:
+        key: a PRNG key.
+        concentration: [K, K], A.
+
+    Returns:
+        [K, K], with rows that sum to 1.
+    """
     chex.assert_rank(concentration, 2)
     floor = 1e-8 + 1e-4 * jnp.eye(len(concentration))  # an empty row draws the identity's
     return jax.nn.softmax(jax.random.loggamma(key, jnp.maximum(concentration, floor)))

@@ -9,11 +9,17 @@ from .simplex import Scalar, normalize, normalize_rows
 
 
 def anchor_indices(probs: Array, percentile: Scalar | None = None) -> Array:
-    """For each class, the row at `percentile` of its predicted probability. [N, K] -> [K].
+    """The row at `percentile` of each class's predicted probability (Patrini et al., 2017).
 
     Rows are picked by rank, so saturated ties are not skipped. The default lies 30% of the way down an
     even class's rows, which is 97 for ten classes: a fixed 97 falls outside a class of under 3% of the rows.
-    An array [K] gives each class a percentile of its own.
+
+    Args:
+        probs: [N, K], each row's prediction.
+        percentile: where each class's anchor lies among the rows: one number, or [K].
+
+    Returns:
+        [K] row numbers.
     """
     chex.assert_rank(probs, 2)
     num_rows, num_classes = probs.shape
@@ -24,29 +30,62 @@ def anchor_indices(probs: Array, percentile: Scalar | None = None) -> Array:
 
 
 def anchor_transition(probs: Array, percentile: Scalar | None = None) -> Array:
-    """Patrini et al., 2017: row i of T is the prediction at class i's anchor. [N, K] -> [K, K]."""
+    """T[i] = the prediction at class i's anchor (Patrini et al., 2017).
+
+    Args:
+        probs: [N, K], each row's prediction.
+        percentile: where each class's anchor lies among the rows: one number, or [K].
+
+    Returns:
+        [K, K], with rows that sum to 1.
+    """
     return normalize_rows(probs[anchor_indices(probs, percentile)])
 
 
 def counted_transition(classes: Array, label_counts: Array) -> Array:
-    """The given labels of the rows in each class, as shares. [N], [N, K] -> [K, K].
+    """T[i] = the given labels of the rows in class i, as shares.
 
     A class with no rows takes the identity's row.
+
+    Args:
+        classes: [N], each row's class.
+        label_counts: [N, K], each row's given labels, one-hot or as shares.
+
+    Returns:
+        [K, K], with rows that sum to 1.
     """
     chex.assert_equal_shape_prefix([classes, label_counts], 1)
     return normalize_rows(jax.ops.segment_sum(label_counts, classes, label_counts.shape[1]))
 
 
 def dual_transition(probs: Array, label_counts: Array, percentile: Scalar | None = None) -> Array:
-    """Yao et al., 2020: T = T(true -> predicted) T(predicted -> given), in that order. [N, K] each."""
+    """T = T(true -> predicted) T(predicted -> given), in that order (Yao et al., 2020).
+
+    Args:
+        probs: [N, K], each row's prediction.
+        label_counts: [N, K], each row's given labels, one-hot or as shares.
+        percentile: where each class's anchor lies among the rows: one number, or [K].
+
+    Returns:
+        [K, K], with rows that sum to 1.
+    """
     return anchor_transition(probs, percentile) @ counted_transition(probs.argmax(1), label_counts)
 
 
 def likelihood_transition(probs: Array, label_counts: Array, start: Array, steps: int = 100) -> Array:
-    """The T under which T^T p makes the given labels likeliest, p held fixed, by EM from `start`.
+    """The T that maximises sum_n log (T^T p_n)_y, with p held fixed, by EM.
 
     Unlike a count of predictions against labels, it does not take the mistakes that a calibrated p
-    expects to make for label noise. Shapes: [N, K], [N, K], [K, K] -> [K, K].
+    expects to make for label noise.
+
+    Args:
+        probs: [N, K], each row's prediction.
+        label_counts: [N, K], each row's given labels, one-hot or as shares.
+        start: [K, K], the first T.
+        steps: the number of iterations.
+
+    Returns:
+        [K, K], with rows that sum to 1.
     """
     chex.assert_equal_shape([probs, label_counts])
 

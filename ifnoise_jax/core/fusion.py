@@ -16,7 +16,14 @@ def covariance_trace(pushed: Array) -> Array:
 
 
 def uncertainty(matrix: Array, probs: Array) -> Array:
-    """Section 3.3: sigma(M) = ||v||_1 - ||v||_2^2 with v = M^T p. [K, K], [K] -> [].
+    """sigma(M) = ||v||_1 - ||v||_2^2 with v = M^T p (IF paper, section 3.3).
+
+    Args:
+        matrix: [K, K], M.
+        probs: [K], p.
+
+    Returns:
+        [], at least 0.
 
     >>> float(uncertainty(jnp.eye(2), jnp.array([0.5, 0.5])))
     0.5
@@ -32,7 +39,15 @@ def _error_covariance(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar) -> 
 
 
 def kalman_gain(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> Array:
-    """Eq. 10: the weight of W that minimises eq. 21 over [0, 1]; 1/2 where every weight does.
+    """The gain (sigma_T - c) / (sigma_T + sigma_W - 2c), c = rho sqrt(sigma_T sigma_W) (IF paper, eq. 10).
+
+    Args:
+        sigma_t: sigma(T), the uncertainty of T.
+        sigma_w: sigma(W), the uncertainty of W.
+        correlation: rho, between the errors of T and of W.
+
+    Returns:
+        [], clipped to [0, 1]; 1/2 where every gain is as good.
 
     >>> float(kalman_gain(0.75, 0.25))
     0.75
@@ -45,21 +60,49 @@ def kalman_gain(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> 
 
 
 def fusion_error(gain: Scalar, sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> Array:
-    """Eq. 21: the mean squared reconstruction error of the fused matrix at `gain`."""
+    """(1 - g)^2 sigma_T + g^2 sigma_W + 2 g (1 - g) rho sqrt(sigma_T sigma_W) (IF paper, eq. 21).
+
+    Args:
+        gain: g, the weight of W.
+        sigma_t: sigma(T), the uncertainty of T.
+        sigma_w: sigma(W), the uncertainty of W.
+        correlation: rho, between the errors of T and of W.
+
+    Returns:
+        [], the fused matrix's mean squared reconstruction error.
+    """
     covariance = _error_covariance(sigma_t, sigma_w, correlation)
     return (1 - gain) ** 2 * sigma_t + gain**2 * sigma_w + 2 * gain * (1 - gain) * covariance
 
 
 def fuse(transition: Array, ptm: Array, gain: Scalar) -> Array:
-    """Eq. 9: (1 - gain) T + gain W, of two matrices or of one column of each."""
+    """(1 - gain) T + gain W (IF paper, eq. 9).
+
+    Args:
+        transition: T, or one column of it.
+        ptm: W, or the same column of it.
+        gain: the weight of W, from 0 to 1.
+
+    Returns:
+        The fused matrix or column.
+    """
     chex.assert_equal_shape([transition, ptm])
     return (1 - gain) * transition + gain * ptm
 
 
 def fused_matrix(logits: Array, label: Label, transition: Array, correlation: Scalar = 0.0) -> Array:
-    """Algorithm 1, lines 3 to 5: the Kalman matrix of one example. [K], [], [K, K] -> [K, K].
+    """`fuse` of T and the gated least-norm W at the Kalman gain (IF paper, algorithm 1, lines 3 to 5).
 
     Gradients reach T alone: W and the gain are constants.
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+        transition: [K, K], T.
+        correlation: rho, between the errors of T and of W.
+
+    Returns:
+        [K, K], one example's Kalman matrix.
     """
     probs = jax.lax.stop_gradient(jax.nn.softmax(logits))
     ptm = min_norm_ptm(probs, jax.nn.one_hot(label, len(probs)))
@@ -71,7 +114,18 @@ def fused_matrix(logits: Array, label: Label, transition: Array, correlation: Sc
 def fused_column(
     logits: Array, label: Label, column: Array, pushed: Array, correlation: Scalar = 0.0
 ) -> Array:
-    """Column y of `fused_matrix` in O(K), from `column` = T[:, y] and `pushed` = T^T p."""
+    """Column y of `fused_matrix`, in O(K) (IF paper, eq. 9).
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+        column: [K], T[:, y].
+        pushed: [K], T^T p.
+        correlation: rho, between the errors of T and of W.
+
+    Returns:
+        [K].
+    """
     chex.assert_equal_shape([logits, column, pushed])
     probs = jax.lax.stop_gradient(jax.nn.softmax(logits))
     ptm_column, ptm_pushed = gated_ptm_vectors(probs, label, small_loss_gate(logits, label))
@@ -85,13 +139,29 @@ def _clip_negatives(values: Array) -> Array:
 
 
 def revise_transition(transition: Array, slack: Array) -> Array:
-    """Section 4.1: adds the slack, zeroes negative entries and normalises each row. [K, K] each."""
+    """normalise_rows(max(T + slack, 0)) (IF paper, section 4.1).
+
+    Args:
+        transition: [K, K], T.
+        slack: [K, K], the learnt correction.
+
+    Returns:
+        [K, K], with rows that sum to 1.
+    """
     chex.assert_rank(transition, 2)
     chex.assert_equal_shape([transition, slack])
     return normalize_rows(_clip_negatives(transition + slack))
 
 
 def revise_ptm_column(column: Array, slack_column: Array) -> Array:
-    """Slack revision of a PTM, whose columns are the distributions. [K] each."""
+    """normalise(max(W[:, y] + slack, 0)): revision of a PTM's column (IF paper, section 4.1).
+
+    Args:
+        column: [K], W[:, y].
+        slack_column: [K], the slack's column y.
+
+    Returns:
+        [K], summing to 1.
+    """
     chex.assert_equal_shape([column, slack_column])
     return normalize(_clip_negatives(column + slack_column), column)

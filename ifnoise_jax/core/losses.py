@@ -9,13 +9,28 @@ from .simplex import Label, Scalar, log_weighted_sum
 
 
 def cross_entropy(logits: Array, label: Label) -> Array:
-    """-log p_y. Shapes: [K], [] -> []."""
+    """-log p_y.
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+
+    Returns:
+        [], the loss.
+    """
     chex.assert_rank(logits, 1)
     return -jax.nn.log_softmax(logits)[label]
 
 
 def forward_loss(logits: Array, column: Array) -> Array:
-    """Eq. 1 (Patrini et al., 2017): -log (T^T p)_y, from `column` = T[:, y]. [K], [K] -> [].
+    """-log (T^T p)_y (Patrini et al., 2017; IF paper, eq. 1).
+
+    Args:
+        logits: [K], whose softmax is p.
+        column: [K], T[:, y].
+
+    Returns:
+        [], the loss.
 
     >>> round(float(forward_loss(jnp.zeros(2), jnp.array([0.6, 0.4]))), 4)
     0.6931
@@ -26,21 +41,45 @@ def forward_loss(logits: Array, column: Array) -> Array:
 
 
 def posterior_forward_loss(logits: Array, column: Array) -> Array:
-    """Eq. 6: -log sum_i W[i, y] p_i, from `column` = W[:, y]. [K], [K] -> []."""
+    """-log sum_i W[i, y] p_i (IF paper, eq. 6).
+
+    Args:
+        logits: [K], whose softmax is p.
+        column: [K], W[:, y].
+
+    Returns:
+        [], the loss.
+    """
     return forward_loss(logits, column)
 
 
 def posterior_reweight_loss(logits: Array, column: Array) -> Array:
-    """Eq. 3: sum_i W[i, y] (-log p_i), from `column` = W[:, y]. [K], [K] -> []."""
+    """sum_i W[i, y] (-log p_i) (IF paper, eq. 3).
+
+    Args:
+        logits: [K], whose softmax is p.
+        column: [K], W[:, y].
+
+    Returns:
+        [], the loss.
+    """
     chex.assert_rank(logits, 1)
     chex.assert_equal_shape([logits, column])
     return -column @ jax.nn.log_softmax(logits)
 
 
 def backward_loss(logits: Array, inverse_row: Array, floor: Scalar = 1e-7) -> Array:
-    """Patrini et al., 2017: sum_k inv(T)[y, k] (-log p_k), from `inverse_row` = inv(T)[y].
+    """sum_k inv(T)[y, k] (-log p_k) (Patrini et al., 2017).
 
     Under the inverse's negative entries p is held above `floor`, or the loss would have no lower bound.
+
+    Args:
+        logits: [K], whose softmax is p.
+        inverse_row: [K], inv(T)[y].
+        floor: the least p that counts under a negative entry.
+
+    Returns:
+        [], the loss.
     """
     chex.assert_equal_shape([logits, inverse_row])
     log_probs = jax.nn.log_softmax(logits)
@@ -54,10 +93,28 @@ def _importance(logits: Array, label: Label, column: Array) -> Array:
 
 
 def reweight_loss(logits: Array, label: Label, column: Array) -> Array:
-    """Liu and Tao, 2015: cross-entropy times the constant weight p_y / (T^T p)_y."""
+    """-w log p_y, with the constant weight w = p_y / (T^T p)_y (Liu and Tao, 2015).
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+        column: [K], T[:, y].
+
+    Returns:
+        [], the loss.
+    """
     return jax.lax.stop_gradient(_importance(logits, label, column)) * cross_entropy(logits, label)
 
 
 def revision_loss(logits: Array, label: Label, column: Array) -> Array:
-    """Xia et al., 2019: `reweight_loss` with the gradient flowing through the weight, and so into T."""
+    """`reweight_loss` with the gradient flowing through w, and so into T (Xia et al., 2019).
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+        column: [K], T[:, y].
+
+    Returns:
+        [], the loss.
+    """
     return _importance(logits, label, column) * cross_entropy(logits, label)

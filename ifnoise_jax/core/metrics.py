@@ -9,12 +9,29 @@ from .total_variation import total_variation
 
 
 def average_total_variation(estimate: Array, truth: Array) -> Array:
-    """The slides' matrix error: d_TV between matching rows, averaged. [K, K] each -> []."""
+    """mean_i d_TV(estimate[i], truth[i]): the TV paper's error of a matrix.
+
+    Args:
+        estimate: [K, K].
+        truth: [K, K].
+
+    Returns:
+        [], from 0 to 1.
+    """
     chex.assert_equal_shape([estimate, truth])
     return jax.vmap(total_variation)(estimate, truth).mean()
 
 
 def estimation_error(matrix: Array, true_label: Label, label: Label) -> Array:
-    """Section 4.2 of the IF paper: 1 - W[y*, y] for one example. [K, K], [], [] -> []."""
+    """1 - W[y*, y], for one example (IF paper, section 4.2).
+
+    Args:
+        matrix: [K, K], W.
+        true_label: y*, the true class.
+        label: y, the given label.
+
+    Returns:
+        [], from 0 to 1.
+    """
     chex.assert_rank(matrix, 2)
     return 1 - matrix[true_label, label]

@@ -9,7 +9,16 @@ from .simplex import Scalar, normalize
 
 
 def part_weights(features: Array, parts: Array, steps: int = 50) -> Array:
-    """h(x): the weights on the simplex with which `parts` rebuild `features`. [D], [R, D] -> [R]."""
+    """h(x) = argmin ||x - h Z|| over the simplex (Xia et al., 2020).
+
+    Args:
+        features: [D], x.
+        parts: [R, D], Z.
+        steps: the number of iterations.
+
+    Returns:
+        [R], summing to 1.
+    """
     chex.assert_rank([features, parts], [1, 2])
     target, gram = jax.nn.relu(parts @ features), parts @ parts.T
     uniform = jnp.full(len(parts), 1 / len(parts))
@@ -18,7 +27,17 @@ def part_weights(features: Array, parts: Array, steps: int = 50) -> Array:
 
 
 def factorize_parts(key: Array, features: Array, num_parts: int, steps: int = 50) -> Array:
-    """Non-negative parts Z with features ~ H Z, H's rows on the simplex. [N, D] -> [R, D]."""
+    """Non-negative parts Z with X ~ H Z, and H's rows on the simplex (Xia et al., 2020).
+
+    Args:
+        key: a PRNG key.
+        features: [N, D], X, non-negative.
+        num_parts: R.
+        steps: the number of iterations.
+
+    Returns:
+        [R, D], Z.
+    """
     chex.assert_rank(features, 2)
     weights_key, parts_key = jax.random.split(key)
 
@@ -63,10 +82,19 @@ def _project_to_simplex(point: Array) -> Array:
 
 
 def part_dependent_bases(probs: Array, weights: Array, prior: Array, ridge: Scalar = 0.01) -> Array:
-    """The bases of eq. 25, from predictions, part weights and a class-level T. [N, K], [N, R], [K, K].
+    """The bases P of T(x) = sum_r h_r(x) P[r], fitted to anchors (Xia et al., 2020; IF paper, eq. 25).
 
     A class's anchors are the 0.6 N / K rows with the largest p_i, whose median is the plain anchor.
-    The authors' ten anchors are too few for as many unknown rows. Returns [R, K, K].
+    The authors' ten anchors are too few for as many unknown rows.
+
+    Args:
+        probs: [N, K], each row's prediction.
+        weights: [N, R], each row's h(x).
+        prior: [K, K], a class-level T.
+        ridge: the pull towards `prior`.
+
+    Returns:
+        [R, K, K], P.
     """
     chex.assert_equal_shape_prefix([probs, weights], 1)
     num_rows, num_classes = probs.shape

@@ -9,9 +9,14 @@ from .simplex import Label, normalize
 
 
 def bayes_posterior_matrix(probs: Array, transition: Array) -> Array:
-    """Eq. 2: W[i, j] = p_i T[i, j] / sum_k p_k T[k, j]. A label that cannot occur leaves p unchanged.
+    """W[i, j] = p_i T[i, j] / sum_k p_k T[k, j] (IF paper, eq. 2). A label that cannot occur leaves p.
 
-    Shapes: [K], [K, K] -> [K, K], columns summing to 1.
+    Args:
+        probs: [K], p.
+        transition: [K, K], T.
+
+    Returns:
+        [K, K], with columns that sum to 1.
 
     >>> bayes_posterior_matrix(jnp.array([0.5, 0.5]), jnp.array([[0.75, 0.25], [0.25, 0.75]])).tolist()
     [[0.75, 0.25], [0.25, 0.75]]
@@ -22,16 +27,28 @@ def bayes_posterior_matrix(probs: Array, transition: Array) -> Array:
 
 
 def bayes_posterior(probs: Array, column: Array) -> Array:
-    """Column y of eq. 2, from `column` = T[:, y]. Shapes: [K], [K] -> [K]."""
+    """p_i T[i, y] / sum_k p_k T[k, y]: column y of W (IF paper, eq. 2).
+
+    Args:
+        probs: [K], p.
+        column: [K], T[:, y].
+
+    Returns:
+        [K], summing to 1.
+    """
     chex.assert_equal_shape([probs, column])
     return normalize(probs * column, probs)
 
 
 def min_norm_ptm(probs: Array, label_distribution: Array) -> Array:
-    """Eq. 8: W = p r^T / ||r||^2, the least Frobenius norm under W r = p.
+    """W = p r^T / ||r||^2, the least Frobenius norm under W r = p (IF paper, eq. 8).
 
-    `label_distribution` is r, the example's empirical labels: one-hot for a single label.
-    Shapes: [K], [K] -> [K, K].
+    Args:
+        probs: [K], p.
+        label_distribution: [K], r: the example's given labels; one-hot for a single label.
+
+    Returns:
+        [K, K], W.
 
     >>> min_norm_ptm(jnp.array([0.25, 0.75]), jnp.array([0.0, 1.0])).tolist()
     [[0.0, 0.25], [0.0, 0.75]]
@@ -43,14 +60,30 @@ def min_norm_ptm(probs: Array, label_distribution: Array) -> Array:
 
 
 def small_loss_gate(logits: Array, label: Label) -> Array:
-    """Appendix B.5: whether the label's loss is below the mean loss over all classes. [K], [] -> []."""
+    """-log p_y < mean_k(-log p_k): whether the label's loss is small (IF paper, appendix B.5).
+
+    Args:
+        logits: [K], whose softmax is p.
+        label: y, the given label.
+
+    Returns:
+        [], a boolean.
+    """
     chex.assert_rank(logits, 1)
     # The softmax's normaliser is on both sides of -log p_y < mean(-log p), and cancels.
     return logits[label] > logits.mean()
 
 
 def gated_ptm(ptm: Array, gate: Array) -> Array:
-    """Appendix B.5: column-normalise(W + I) where the gate is open, else W. [K, K], [] -> [K, K]."""
+    """normalise_columns(W + I) where the gate is open, else W (IF paper, appendix B.5).
+
+    Args:
+        ptm: [K, K], W.
+        gate: [], from `small_loss_gate`.
+
+    Returns:
+        [K, K].
+    """
     chex.assert_rank(ptm, 2)
     trusted = ptm + jnp.eye(len(ptm))
     return jnp.where(gate, trusted / trusted.sum(0), ptm)

@@ -7,7 +7,14 @@ from jax import Array
 
 
 def total_variation(first: Array, second: Array) -> Array:
-    """d_TV(p, q) = ||p - q||_1 / 2. Shapes: [K], [K] -> [].
+    """d_TV(p, q) = ||p - q||_1 / 2 (TV paper, section 4).
+
+    Args:
+        first: [K], p.
+        second: [K], q.
+
+    Returns:
+        [], from 0 to 1.
 
     >>> float(total_variation(jnp.array([1.0, 0.0]), jnp.array([0.25, 0.75])))
     0.75
@@ -20,9 +27,16 @@ def total_variation(first: Array, second: Array) -> Array:
 
 
 def pairwise_total_variation(key: Array, probs: Array, num_pairs: int, weights: Array | None = None) -> Array:
-    """The regulariser R: mean d_TV over pairs of rows drawn with replacement. [B, K] -> [].
+    """The regulariser R: mean d_TV over pairs of rows drawn with replacement (TV paper, section 4).
 
-    A pair counts by the product of its rows' `weights` [B], so that padding counts for nothing.
+    Args:
+        key: a PRNG key.
+        probs: [B, K], the batch's predictions.
+        num_pairs: how many pairs are drawn.
+        weights: [B]. A pair counts by their product, so that padding counts for nothing.
+
+    Returns:
+        [], R.
     """
     chex.assert_rank(probs, 2)
     first, second = jax.random.randint(key, (2, num_pairs), 0, len(probs))

@@ -12,10 +12,14 @@ class Transition(NamedTuple):
     """One example's T(x) = sum_l weights[l] bases[l], with T[i, j] = P(given = j | true = i).
 
     Map over `weights` alone: `column` and `push` then never build a matrix for each example.
+
+    Attributes:
+        bases: [R, K, K], each row-stochastic.
+        weights: [R], summing to 1.
     """
 
-    bases: Array  # [R, K, K]
-    weights: Array  # [R]
+    bases: Array
+    weights: Array
 
     def column(self, label: Label) -> Array:
         """T(x)[:, y]."""

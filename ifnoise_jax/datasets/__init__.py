@@ -26,7 +26,15 @@ def is_named(name: str) -> bool:
 
 
 def load_dataset(name: str, data_dir: str | Path | None = None) -> Dataset:
-    """A set by name, or `tfds:NAME`. Files come from `data_dir`, the system, the cache or a download."""
+    """A named data set. Its files come from `data_dir`, the system, the cache or a download.
+
+    Args:
+        name: digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m or `tfds:NAME`.
+        data_dir: a folder that holds the official files.
+
+    Returns:
+        Its images and labels.
+    """
     folder = None if data_dir is None else Path(data_dir)
     if folder and not folder.is_dir():
         raise InputError(f"the data folder {folder} does not exist")

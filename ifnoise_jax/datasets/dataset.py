@@ -11,6 +11,12 @@ class Dataset(NamedTuple):
     """Images are uint8, [N, height, width, channels]; labels are class indices.
 
     Attributes:
+        name: as `load_dataset` knows it.
+        train_inputs: [N, height, width, channels], or a stream that an array of row numbers indexes.
+        train_labels: [N].
+        test_inputs: like `train_inputs`.
+        test_labels: like `train_labels`.
+        class_names: [K].
         clean: whether the training labels are the truth. Clothing1M's are not.
         cycle: the order in which pair-like noise passes through the classes, where it is not 0, 1, 2...
     """

@@ -28,15 +28,23 @@ _ROWS_A_CHUNK = 1024
 
 
 class NoisyLabels(NamedTuple):
-    """`labels` are for training. The rest is the truth, for scoring alone."""
+    """`labels` are for training. The rest is the truth, for scoring alone.
+
+    Attributes:
+        labels: [N], as corrupted.
+        true_labels: [N].
+        matrix: [K, K], the generating T; for idn, the true rows averaged by class.
+        rows: [N, K]; for idn, row y* of each example's T(x).
+    """
 
     labels: np.ndarray
     true_labels: np.ndarray
-    matrix: np.ndarray  # the generating T; for idn, the true rows averaged by class
-    rows: np.ndarray | None = None  # [N, K]: for idn, row y* of each example's T(x)
+    matrix: np.ndarray
+    rows: np.ndarray | None = None
 
     @property
     def flipped_share(self) -> float:
+        """The share of the labels that really changed."""
         return float(np.mean(self.labels != self.true_labels))
 
 
@@ -92,10 +100,18 @@ def _instance_rows(
 def add_noise(
     key: Array | int, inputs: Any, labels: Any, noise: str, num_classes: int | None = None, cycle: Any = None
 ) -> NoisyLabels:
-    """Corrupts `labels` by `noise`, such as "pair:0.4".
+    """Corrupts labels on purpose, and keeps the truth for scoring.
 
-    `idn` projects `inputs` as they are, and the papers' are raw pixels. `cycle` is the order in which a
-    class-conditional kind passes through the classes.
+    Args:
+        key: a PRNG key or a seed.
+        inputs: [N, ...]. `idn` projects them as they are, and the papers' are raw pixels.
+        labels: [N] true class indices.
+        noise: a kind and a rate, such as "pair:0.4".
+        num_classes: K; by default one more than the largest label.
+        cycle: the order in which a class-conditional kind passes through the classes.
+
+    Returns:
+        The noisy labels, the true ones and the matrix.
     """
     kind, rate = parse_noise(noise)
     if kind in ("human", "file"):

@@ -1,6 +1,7 @@
 """Images, by their paths or their bytes: as a frozen DINOv2's features, or as pixels."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -38,9 +39,7 @@ def picture_of(sheet: Sheet, name: str, row: int) -> Picture:
     cell = sheet.cells[name][row]
     if isinstance(cell, bytes) or (isinstance(cell, dict) and cell.get("bytes")):
         return cell if isinstance(cell, bytes) else cell["bytes"]
-    return (sheet.path if sheet.path.is_dir() else sheet.path.parent) / cell_text(cell).strip().replace(
-        "\\", "/"
-    )
+    return sheet.folder / cell_text(cell).strip().replace("\\", "/")
 
 
 def _pictures(column: Column) -> list[Picture]:
@@ -88,15 +87,18 @@ def embed(
 ) -> list[np.ndarray | None]:
     """Features of length `_WEIGHT`, for the rows that have a key and pixels."""
 
-    def computed(rows: list[int]) -> Computed:
+    @functools.cache
+    def forward() -> Callable[..., np.ndarray]:
         module, variables = dinov2.load_dinov2(source.tensors(), size)
-        forward = on_every_device(module.apply, variables)
+        return on_every_device(module.apply, variables)
+
+    def computed(rows: list[int]) -> Computed:
         count = jax.local_device_count() * min(_IMAGES_A_DEVICE, len(rows))
         for start in with_progress(range(0, len(rows), count), f"Encoding {len(rows):,} images"):
             if batch := {
                 row: pixels for row in rows[start : start + count] if (pixels := read(row)) is not None
             }:
-                yield list(batch), forward(pad_to(np.stack(list(batch.values())), count))[: len(batch)]
+                yield list(batch), forward()(pad_to(np.stack(list(batch.values())), count))[: len(batch)]
 
     return [
         row if row is None else row * (_WEIGHT / max(np.linalg.norm(row), 1e-9))

@@ -16,15 +16,29 @@ from ..runtime.arrays import PyTree
 
 
 class MethodState(NamedTuple):
-    """All that a method remembers. The field says who updates it."""
+    """All that a method remembers. The field says who updates it.
 
-    learned: PyTree = ()  # by gradient, through the method's optimiser
-    shared: PyTree = ()  # by the method's own rule, or fixed
-    rows: PyTree = ()  # one row an example: [N, ...] in all, [B, ...] inside the loss
+    Attributes:
+        learned: updated by gradient, through the method's optimiser.
+        shared: updated by the method's own rule, or fixed.
+        rows: one row an example: [N, ...] in all, and [B, ...] inside the loss.
+    """
+
+    learned: PyTree = ()
+    shared: PyTree = ()
+    rows: PyTree = ()
 
 
 class Problem(NamedTuple):
-    """The sizes of a stage, and the given labels of all N rows (held-out rows have weight 0)."""
+    """The sizes of a stage, and the given labels of all N rows (held-out rows have weight 0).
+
+    Attributes:
+        num_classes: K.
+        batch_size: B, over all devices.
+        steps: in the whole stage.
+        epochs: in the whole stage.
+        labels: [N, A].
+    """
 
     num_classes: int
     batch_size: int
@@ -38,7 +52,13 @@ class Problem(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """How far the stage has come. `step` and `epoch` are traced and count from 0."""
+    """How far the stage has come. `step` and `epoch` are traced and count from 0.
+
+    Attributes:
+        step: [], within the stage.
+        epoch: [], within the stage.
+        epochs: the stage's length.
+    """
 
     step: Array
     epoch: Array
@@ -70,7 +90,15 @@ class Method(NamedTuple):
 
 
 class Snapshot(Protocol):
-    """A network and its method's state, seen from the host. `rows=None` means all N rows."""
+    """A network and its method's state, seen from the host. `rows=None` means all N rows.
+
+    Attributes:
+        method: the stage's method.
+        state: its state, on the host.
+        labels: [N, A], of all rows.
+        training_rows: row numbers.
+        validation_rows: the held-out rows' numbers.
+    """
 
     method: Method
     state: MethodState
@@ -78,17 +106,21 @@ class Snapshot(Protocol):
     training_rows: np.ndarray
     validation_rows: np.ndarray
 
-    def logits(self, rows: np.ndarray | None = None) -> np.ndarray: ...
+    def logits(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """[rows, K]."""
 
     def features(
         self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
-    ) -> np.ndarray: ...
+    ) -> np.ndarray:
+        """[rows, D], or what `transform` makes of each batch of them."""
 
 
 class Stage(NamedTuple):
     """One stretch of training. A recipe is a tuple of stages.
 
     Attributes:
+        name: as the history shows it.
+        method: how it trains.
         share: its part of the run's epochs, relative to the other stages'.
         start: (key, the method's first state, the stage before) -> the state to begin from. It runs
             once on the host, and must keep the state's tree structure.

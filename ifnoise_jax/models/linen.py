@@ -17,10 +17,15 @@ _MODE_ARGUMENTS = {"train": True, "training": True, "is_training": True, "determ
 
 
 class Outputs(NamedTuple):
-    """The network's outputs on the global batch, in float32."""
+    """The network's outputs on the global batch, in float32.
 
-    logits: Array  # [B, K]
-    features: Array  # [B, D]: the input of the last dense layer
+    Attributes:
+        logits: [B, K].
+        features: [B, D], the input of the last dense layer.
+    """
+
+    logits: Array
+    features: Array
 
 
 def _mode(module: nn.Module, train: bool) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def annotator_offsets(votes: Votes, trust: np.ndarray, posterior: np.ndarray) ->
 
 
 def vote_weights(votes: Votes, num_classes: int) -> np.ndarray:
-    """[V], from the votes alone: how far above chance the others agree with each one's annotator, in log-odds.
+    """[V], from the votes alone: how far above chance others agree with each annotator, in log-odds.
 
     A model cannot settle this at first. It has learnt the broadest rule, and would side with it in every
     dispute.

@@ -5,8 +5,7 @@ a correction that is learnt from the reviewed rows. Each strength of correction 
 and they are averaged by how well they predict reviewed rows that they have not seen.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,9 +21,9 @@ from ..runtime.padding import bucket, pad_to
 
 _FOLDS, _MOST_LANDMARKS, _ROWS_A_BLOCK = 8, 512, 8192
 _SMOOTHING = 0.01  # of the chance, spread over the classes: an unreviewed certainty is not to be believed
-_SPREADS = (0.0, 0.5, 1.0, 2.0, 4.0)  # of the correction, in logits
+_SPREADS = (0.0, 1.0, 2.0, 4.0, 8.0)  # of the correction, in logits
 _SIGNAL_SPREADS = np.float32([0.5, 0.5, 1.5, 4.0])
-_KERNEL_SHARES = {"same label": 0.3, "similar": 0.4, "both": 0.3}
+_KERNEL_SHARES = {"same label": 0.1, "similar": 0.8, "both": 0.1}
 
 
 class Reviewed(NamedTuple):
@@ -64,27 +63,23 @@ def _objective(flat: Array, rows: _Rows, truth: Array, trains: Array) -> tuple[t
     return jax.value_and_grad(loss, has_aux=True)(flat)
 
 
-def _similarities(features: Features, landmarks: np.ndarray) -> Iterator[np.ndarray]:
-    """For each block of features, the cosine between every row and each landmark, about the rows' mean."""
-    dense = features.dense.reshape(features.num_rows, -1)
-    if dense.shape[1]:
-        centre = dense.mean(0, dtype=np.float32)
-        marks, cosines = dense[landmarks] - centre, []
-        marks /= np.linalg.norm(marks, axis=1, keepdims=True) + 1e-9
-        for start in range(0, len(dense), _ROWS_A_BLOCK):
-            block = dense[start : start + _ROWS_A_BLOCK] - centre
-            cosines.append(block @ marks.T / (np.linalg.norm(block, axis=1, keepdims=True) + 1e-9))
-        yield np.concatenate(cosines)
-    for counts in features.sparse.values():
-        yield (counts @ counts[landmarks].T).toarray() / (
-            counts[landmarks].multiply(counts[landmarks]).sum(1).max() + 1e-9
-        )
+def _similarities(values: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
+    """The cosine between every row and each landmark, about the rows' mean."""
+    values = values.reshape(len(values), -1)
+    centre = values.mean(0, dtype=np.float32)
+
+    def directions(rows: Any) -> np.ndarray:
+        centred = values[rows] - centre
+        return centred / (np.linalg.norm(centred, axis=1, keepdims=True) + 1e-9)
+
+    marks, starts = directions(landmarks), range(0, len(values), _ROWS_A_BLOCK)
+    return np.concatenate([directions(slice(start, start + _ROWS_A_BLOCK)) @ marks.T for start in starts])
 
 
 def _basis(features: Features, given: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """Columns whose products are a kernel: rows are alike by their features, their labels or both."""
-    blocks = list(_similarities(features, landmarks))
-    similar, same = sum(blocks) / max(len(blocks), 1), (given[:, None] == given[landmarks]).astype(np.float32)
+    similar = _similarities(features.dense, landmarks)
+    same = (given[:, None] == given[landmarks]).astype(np.float32)
     kernel = _KERNEL_SHARES["same label"] * same + similar * (
         _KERNEL_SHARES["similar"] + _KERNEL_SHARES["both"] * same
     )

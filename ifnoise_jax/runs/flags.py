@@ -1,6 +1,7 @@
 """How to read a user's own data: the command line's flags, and `audit_labels`'s arguments."""
 
 import collections
+import contextlib
 import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -15,8 +16,20 @@ from ..tables.formats import read_table
 from ..tables.frames import sheet_of_frame
 from ..tables.sheets import Opening, Sheet, folded
 from ..tables.values import Conventions
+from .files import CONFIG, read_json
 
 Source = Path | pd.DataFrame
+
+
+def _root_of(path: Path) -> Path | None:
+    """A checked copy keeps the user's paths as typed, so its run says where they start."""
+    if "_checked" not in path.name:
+        return None
+    with contextlib.suppress(InputError, KeyError, TypeError):
+        config = read_json(path.parent / CONFIG)
+        root = path.parent / config["paths_start"] if "paths_start" in config else Path(config["data"]).parent
+        return root if root.is_dir() else None
+    return None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,7 +60,9 @@ class Spelling:
         if isinstance(source, pd.DataFrame):
             return sheet_of_frame(source)
         own = {name: getattr(self, name) for name in Opening._fields if hasattr(self, name)}
-        return read_table(source, Opening(wanted, **own, for_training=for_training))
+        sheet = read_table(source, Opening(wanted, **own, for_training=for_training))
+        sheet.root = _root_of(source)
+        return sheet
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A run on a user's own data: a model, the noise matrix, the ranked labels and the report."""
 
 import dataclasses
+import os
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -144,9 +145,10 @@ def _audit(
     conclusion = conclude(state, ledger, answers, beliefs, request.seed)
     metrics = conclusion.audit.metrics
     metrics |= score_model(state, model)
-    with folder.results(
-        {**config, **({"all_settings": learnt.network.settings} if learnt.network else {})}, metrics
-    ) as out:
+    config |= {"all_settings": learnt.network.settings} if learnt.network else {}
+    if data.table:
+        config["paths_start"] = os.path.relpath(data.table.whole.folder.resolve(), folder.path.resolve())
+    with folder.results(config, metrics) as out:
         model.save(out)
         write_preprocessing(out, data)
         write_verdicts(out, state, conclusion, lambda: data.table and data.table.whole)

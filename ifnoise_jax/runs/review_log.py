@@ -204,5 +204,9 @@ class Ledger:
         known = wrong[self.population(answers)]
         # A row that the user picked counts for itself alone, even if a round happened to draw it too.
         sampled = np.where(answers.by_hand, np.nan, wrong)
-        rounds = [(drawn, sampled[drawn.rows]) for drawn in answers.rounds]
+        rounds = []
+        # A row left open in one round may be drawn again. Its answer counts once, in the more complete round.
+        for drawn in sorted(answers.rounds, key=lambda drawn: np.isnan(sampled[drawn.rows]).sum()):
+            rounds.append((drawn, sampled[drawn.rows]))
+            sampled[drawn.rows] = np.nan
         return estimate_share(rounds, np.mean(known == 1), 1 - np.mean(known == 0)) if rounds else None

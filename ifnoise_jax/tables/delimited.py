@@ -116,7 +116,8 @@ def text_rows(path: Path, text: str, opening: Opening, notes: list[str]) -> tupl
             stray = error.args[0]
         if stray is not None:
             rows = _numbered(path, literal)
-            if opening.quotes or any(len(row) != len(header) for line, row in rows if line >= stray):
+            widths = itertools.dropwhile(len(header).__ne__, (len(row) for _, row in rows))
+            if opening.quotes or set(widths) != {len(header)}:
                 raise InputError(
                     f"line {stray} of {path} has a quotation mark that is not closed properly; mend it, or "
                     "say how to read such marks with --quotes literal or --quotes standard"

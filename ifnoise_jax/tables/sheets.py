@@ -97,9 +97,14 @@ class Sheet:
     index_columns: Sequence[str] = ()  # pandas' index, which is never a feature
     votes: OwnVotes | None = None
     test_part: Path | None = None
+    root: Path | None = None  # where its relative paths start, if not beside it
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @property
+    def folder(self) -> Path:
+        return self.root or (self.path if self.path.is_dir() else self.path.parent)
 
     def find(self, name: str) -> str | None:
         """The header's own spelling of `name`."""

@@ -69,11 +69,16 @@ def train(
         method: a name from `ifnoise methods`, or a `Method` or stages of your own.
         model: a name, or a Flax module that returns logits. By default `cnn` for images of at
             least 16 x 16, and otherwise `mlp`.
+        num_classes: K; by default one more than the largest label.
         checkpoint_dir: saves each epoch there, and continues from a checkpoint that it finds.
         monitor: snapshot -> figures to add to an epoch's history. It changes nothing else.
         devices: those to spread the batch over; by default all.
-        settings: any that `ifnoise methods` lists. `optimizer` may be an optax optimiser,
+        progress: show a bar on a terminal.
+        **settings: any that `ifnoise methods` lists. `optimizer` may be an optax optimiser,
             and `transition` a known T.
+
+    Returns:
+        The model, the noise matrix and the history.
     """
     key, inputs = as_key(key), check_inputs(inputs)
     columns, num_classes = check_labels(labels, len(inputs), num_classes)

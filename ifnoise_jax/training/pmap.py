@@ -77,6 +77,20 @@ class PmapTrainer:
     """Takes `train`'s arguments, and hands over the `stages` instead of running them.
 
     Choosing an epoch and saving are then the caller's. docs/scaling.md shows the loop.
+
+    Args:
+        key: a PRNG key or a seed.
+        inputs: [N, ...].
+        labels: [N] or [N, annotators].
+        method: a name, a `Method` or stages.
+        model: a name or a Flax module.
+        num_classes: K; by default one more than the largest label.
+        devices: by default all.
+        **settings: as for `train`.
+
+    Attributes:
+        stages: each has `name`, `epochs`, `begin(state)`, `batches(epoch)`, `step(state, batch)` and
+            `end_epoch(state)`.
     """
 
     def __init__(
@@ -124,5 +138,6 @@ class PmapTrainer:
         ]
 
     def model(self, state: TrainState) -> Model:
+        """The network in `state`."""
         setup, shape = self._setup, tuple(self._inputs.shape[1:])
         return Model(setup.module, _first_copy(state.variables), shape, self._num_classes, setup.architecture)

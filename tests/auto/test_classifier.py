@@ -1,14 +1,30 @@
+import pickle
+
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import softmax
 from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ifnoise_jax import InputError, NoiseRobustClassifier, add_noise, core, find_label_issues, load_dataset
+from ifnoise_jax import (
+    InputError,
+    NoiseRobustClassifier,
+    add_noise,
+    core,
+    find_label_issues,
+    load_dataset,
+    load_model,
+)
+from ifnoise_jax.auto.roster import LEARNERS
+from ifnoise_jax.learners.interface import Fit, Learner, held_out_loss
+from ifnoise_jax.models.terms import BASES, Term
 from tests.helpers import blobs, flipped
 
 FEATURES, TRUTH = blobs()
@@ -17,10 +33,11 @@ GIVEN = flipped(TRUTH)
 
 @pytest.mark.filterwarnings("ignore:The features do not predict")
 @parametrize_with_checks([NoiseRobustClassifier()])
-def test_scikit_learns_checks(estimator, check):
+def test_scikit_learns_checks(estimator, check, one_learner):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_systematic_noise_on_digits():
     digits = load_dataset("digits")
     inputs, truth = digits.train_inputs.reshape(-1, 64), digits.train_labels
@@ -51,13 +68,15 @@ def test_a_wide_sparse_matrix():
     assert NoiseRobustClassifier().fit(wide, GIVEN).score(wide, TRUTH) > 0.97
 
 
+@pytest.mark.slow
 def test_error_probabilities_are_calibrated_and_in_input_order():
     def doubt_and_wrong(seed):
         features, truth = blobs(2000, gap=2, seed=seed)
         given = flipped(truth, 0.25, seed + 1)
         return NoiseRobustClassifier().fit(features, given).label_error_probability_, given != truth
 
-    # One draw's error in T moves all of its rows together, so calibration holds over draws.
+    # With classes this blurred, one draw's estimated rate is off by some 3 points, which moves all of its
+    # middling rows together by over 0.1. Calibration is a claim about many data sets, so draws are pooled.
     doubt, wrong = np.hstack([doubt_and_wrong(seed) for seed in range(3)])
     for low, high in ((0, 0.1), (0.1, 0.5), (0.5, 0.9), (0.9, 1)):
         inside = (low <= doubt) & (doubt <= high)
@@ -84,38 +103,33 @@ def test_a_problem_past_the_limit_is_refused():
 def test_1000_classes_need_no_array_of_rows_by_classes_by_classes():
     import jax
 
-    from ifnoise_jax.learners import softmax
+    from ifnoise_jax.learners.softmax import _losses_and_slopes
     from ifnoise_jax.noise import calibration
 
     def shaped(*shape, dtype=np.float32):
         return jax.ShapeDtypeStruct(shape, dtype)
 
     rows, classes = 5000, 1000
-    evidence = (
+    evidence = calibration._Evidence(
         shaped(5, classes, rows),
         shaped(1, rows, dtype=np.int32),
         shaped(1, rows),
         shaped(rows, dtype=bool),
+        shaped(classes, rows),
     )
     programs = [
-        jax.jit(softmax._minimize.__wrapped__).lower(
-            shaped(6, classes, 64),
-            shaped(64, rows),
-            shaped(rows, dtype=np.int32),
-            shaped(classes, rows),
-            shaped(64),
-            shaped(64),
+        jax.jit(_losses_and_slopes.__wrapped__).lower(
+            shaped(6, classes, rows), shaped(6, rows, dtype=bool), shaped(classes, rows)
         ),
         jax.jit(calibration._fit.__wrapped__).lower(
-            calibration._Parameters(shaped(5), shaped(classes), shaped(2)),
-            calibration._Evidence(*evidence),
-            0.04,
+            calibration._Parameters(shaped(5), shaped(classes), shaped(2)), evidence, 0.04
         ),
     ]
     for program in programs:
         assert program.compile().memory_analysis().temp_size_in_bytes < rows * classes * classes * 4 / 10
 
 
+@pytest.mark.slow
 def test_two_classes_that_swap_labels_are_not_merged():
     digits = load_dataset("digits")
     inputs, truth = digits.train_inputs.reshape(-1, 64), digits.train_labels
@@ -124,3 +138,56 @@ def test_two_classes_that_swap_labels_are_not_merged():
     given = np.where(swapped, 15 - truth, np.where(np.isin(truth, (7, 8)), truth, flipped(truth, 0.3)))
     predicted = NoiseRobustClassifier().fit(inputs[:1000], given[:1000]).predict(inputs[1000:])
     assert min(np.mean(predicted[truth[1000:] == digit] == digit) for digit in (7, 8)) > 0.7
+
+
+@pytest.mark.parametrize("form", ["bfloat16", "nullable", "names", "named columns", "annotators"])
+def test_probabilities_and_labels_as_people_hold_them(form):
+    probabilities, names = 0.1 + 0.7 * softmax(3 * FEATURES[:, :3], axis=1), np.array(["a", "b", "c"], object)
+    second = pd.Series(names[TRUTH]).where(GIVEN == TRUTH)
+    issues = find_label_issues(
+        *{
+            "bfloat16": (jnp.asarray(probabilities, jnp.bfloat16), GIVEN),
+            "nullable": (pd.DataFrame(probabilities).astype("Float64"), pd.Series(GIVEN, dtype="Int64")),
+            "names": (probabilities, list(names[GIVEN])),
+            "named columns": (pd.DataFrame(probabilities, columns=names[::-1]), names[::-1][GIVEN]),
+            "annotators": (probabilities, pd.DataFrame({"one": names[GIVEN], "two": second})),
+        }[form]
+    )
+    assert (issues.given_label == GIVEN).all() and (GIVEN != TRUTH)[issues.ranking[:40]].all()
+
+
+def parity(seed):
+    """No smooth learner finds it among the other columns; a tree does."""
+    features = np.random.default_rng(seed).random((240, 6), np.float32)
+    return features, (features[:, 0] * 8).astype(int) % 2
+
+
+def test_a_scikit_learn_classifier_joins_the_blend():
+    fitted = NoiseRobustClassifier(estimator=DecisionTreeClassifier(min_samples_leaf=4, random_state=0)).fit(
+        *parity(0)
+    )
+    assert (
+        "DecisionTreeClassifier" in fitted.choice_
+        and pickle.loads(pickle.dumps(fitted)).score(*parity(1)) > 0.85
+    )
+
+
+def test_a_learner_is_added_without_editing_the_package(monkeypatch, tmp_path):
+    class Waves(Learner):
+        name = "waves"
+
+        def __init__(self, task):
+            self.values = task.features.dense
+
+        def fit(self, likelihood, start=None):
+            logits = BASES["waves"]({}, self.values) @ self.term(None).weights
+            return Fit(logits, held_out_loss(logits, likelihood))
+
+        def term(self, fit):
+            return Term("waves", {}, np.float32([[5, -5]]), np.zeros(2))
+
+    monkeypatch.setitem(BASES, "waves", lambda basis, values: np.sin(8 * np.pi * values[:, :1]))
+    monkeypatch.setitem(LEARNERS, "waves", lambda task, earlier: [Waves(task)])
+    features, truth = parity(0)
+    NoiseRobustClassifier().fit(features, flipped(truth)).model_.save(tmp_path)
+    assert np.mean(load_model(tmp_path).predict(parity(1)[0]) == parity(1)[1]) > 0.95

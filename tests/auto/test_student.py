@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from ifnoise_jax import load_model
-from ifnoise_jax.auto import finishing, policy, sizes
+from ifnoise_jax.auto import sizes, teaching
 from ifnoise_jax.auto.policy import Labelled, fit_auto
+from ifnoise_jax.auto.teaching import student_of
 from ifnoise_jax.labels import Votes
 from ifnoise_jax.learners.interface import Task
 from ifnoise_jax.learners.network import jitter_for
@@ -22,7 +23,7 @@ def test_the_jitter_follows_the_gap_between_neighbours():
     [([250, 250], True), ([400, 100], True), ([249, 250], False), ([2000, 100], False)],
 )
 def test_a_student_needs_enough_rows_in_even_classes(class_sizes, expected):
-    assert finishing.suits_a_network(np.array(class_sizes)) is expected
+    assert teaching.suits_a_network(np.array(class_sizes)) is expected
 
 
 def test_a_student_that_cannot_match_its_teacher_is_dropped():
@@ -33,7 +34,7 @@ def test_a_student_that_cannot_match_its_teacher_is_dropped():
         belief = np.where(np.eye(2, dtype=bool), 0.99, 0.01).astype(np.float32)[truth.astype(int)]
         blurred = (0.49 + 0.02 * belief).astype(np.float32)
         teacher = np.where((np.arange(1024) % 3 == 0)[:, None], 1 - blurred, blurred)
-        return finishing.student_of(task, unscaled, teacher, belief)
+        return teaching.student_of(task, unscaled, teacher, belief)
 
     assert taught(np.sin(1000 * features[:, 0]) > 0) is None
     kept = taught(features[:, 0] > 0).fit.state
@@ -48,7 +49,7 @@ def test_the_network_joins_the_model_and_is_stored_with_it(monkeypatch, tmp_path
     students = []
     monkeypatch.setattr(sizes, "ROWS_FOR_NETWORK", 900)
     monkeypatch.setattr(
-        policy, "student_of", lambda *given: students.append(finishing.student_of(*given)) or students[0]
+        teaching, "student_of", lambda *given: students.append(student_of(*given)) or students[0]
     )
     joined = fit_auto(0, data)
     assert "network" in joined.choice and "network" not in alone.choice

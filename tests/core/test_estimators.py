@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ifnoise_jax import core
-from ifnoise_jax.labels import label_distributions
+from ifnoise_jax.labels import Votes
 from ifnoise_jax.noise.calibration import calibrate
 from tests.helpers import blobs, flipped
 
@@ -59,4 +59,7 @@ def test_calibration_does_not_take_the_models_mistakes_for_noise():
     overconfident = 5 * features[:, :3]
     counted = core.counted_transition(overconfident.argmax(1), jnp.eye(3)[given])
     assert ERROR(counted, matrix) > 0.12
-    assert ERROR(calibrate([overconfident], label_distributions(given[:, None])).matrix, matrix) < 0.04
+    assert (
+        ERROR(calibrate([overconfident], Votes.from_columns(given[:, None]).distributions()).matrix, matrix)
+        < 0.04
+    )

@@ -30,6 +30,7 @@ def test_every_cell_of_a_config_is_valid(name):
             parse_noise(cell.noise)
 
 
+@pytest.mark.slow
 def test_the_runner_skips_what_is_finished_and_records_what_fails(tmp_path, capsys):
     (tmp_path / "small.toml").write_text(CONFIG)
     command, results = [str(tmp_path / "small.toml"), "--results", str(tmp_path)], tmp_path / "cpu.jsonl"

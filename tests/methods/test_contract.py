@@ -31,6 +31,7 @@ def test_a_method_is_deterministic_is_traced_once_a_stage_and_learns(name):
     np.testing.assert_allclose(first.transition_matrix.sum(1), 1, atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name, held_out", [("tvd", 0), ("tv-if", 0.1)])  # TVD's paper holds out none
 def test_a_planted_t_is_recovered_on_separate_classes(name, held_out):
     features, truth = blobs(3000, gap=8)
@@ -38,6 +39,30 @@ def test_a_planted_t_is_recovered_on_separate_classes(name, held_out):
     assert core.average_total_variation(result.transition_matrix, core.pair_matrix(3, 0.4)) < 0.06
 
 
+CORRECTIONS = ["forward", "backward", "reweight", "t-revision", "if-f", "if-r", "if-f-v", "tv-if"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ce",
+        *(
+            name if name in ("forward", "if-f") else pytest.param(name, marks=pytest.mark.slow)
+            for name in CORRECTIONS
+        ),
+    ],
+)
+def test_only_a_working_correction_learns_a_class_that_is_mostly_given_anothers_label(name):
+    features, truth = blobs()
+    matrix = np.array([[0.35, 0.65, 0], [0, 1, 0], [0, 0, 1]])
+    given = np.where((truth == 0) & (np.arange(240) % 60 < 39), 1, truth)
+    known = {} if name == "ce" else {"transition": matrix}
+    model = train(0, features, given, name, "linear", epochs=30, learning_rate=0.05, **known).last_model
+    recall = np.mean(model.predict(features[truth == 0]) == 0)
+    assert recall < 0.3 if name == "ce" else recall > 0.9
+
+
+@pytest.mark.slow
 def test_no_step_holds_rows_by_classes_by_classes():
     from experiments.steps import BATCH
     from ifnoise_jax import PmapTrainer
@@ -55,6 +80,7 @@ def test_no_step_holds_rows_by_classes_by_classes():
             assert memory.temp_size_in_bytes < BATCH * 1000 * 1000 * 4 / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evening, sound", [({}, True), ({"evening": 100}, False)])
 def test_tv_if_does_not_even_out_uneven_classes(evening, sound):
     random = np.random.default_rng(0)

@@ -1,9 +1,6 @@
 """The report as a real browser builds it."""
 
-import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,33 +8,9 @@ import pytest
 
 from tests.helpers import blobs, feature_columns, flipped, metrics_of, write_table
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-OFFLINE = (
-    "--disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
-)
 
-
-def rendered(page):
-    command = [
-        BROWSER,
-        "--headless",
-        "--disable-gpu",
-        *OFFLINE.split(),
-        f"--user-data-dir={Path('profile').resolve()}",
-    ]
-    command += ["--no-sandbox"] * (os.geteuid() == 0)
-    return subprocess.run(
-        [*command, "--dump-dom", page.resolve().as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=300,
-        check=True,
-    ).stdout
-
-
-@pytest.mark.skipif(BROWSER is None, reason="needs Chromium or Chrome")
 @pytest.mark.parametrize("classes", [2, 10, 100])
-def test_the_page(classes, ifnoise):
+def test_the_page(classes, ifnoise, no_fitting, browser):
     features, truth = blobs(max(240, 8 * classes), classes, width=12, gap=10)
     attack = "</td><script>document.title='ran'</script>"
     notes = [f"{attack} row {row}" for row in range(len(truth))]
@@ -49,8 +22,10 @@ def test_the_page(classes, ifnoise):
             "label": np.char.add("kind ", flipped(truth, 0.15).astype(str)),
         },
     )
-    ifnoise("train", "data.csv", "--label", "label", "--out", "run")
-    page = rendered(Path("run/report.html"))
+    ifnoise("train", "data.csv", "--label", "label", "--encoder", "none", "--out", "run")
+    tab = browser.new_page()
+    tab.goto(Path("run/report.html").resolve().as_uri())
+    page = tab.content()
     assert "<title>Label report: data.csv</title>" in page and "&lt;script&gt;document.title" in page
     assert f'id="wrong-share">{metrics_of("run")["estimated_wrong_share"]:.1%}<' in page
     intervals = np.array(re.findall(r"labelled kind \d+: ([\d.]+)% \(([\d.]+) to ([\d.]+)\)", page), float)
@@ -64,3 +39,9 @@ def test_the_page(classes, ifnoise):
     )
     assert labelled == (really + 1) % classes
     assert not re.search(r"(src|href)=\"(?!data:)", page)
+    shown = tab.locator("#errors tbody tr:visible")
+    first = shown.all_inner_texts()
+    tab.click("#next")
+    assert len(first) == shown.count() == 50 and not set(first) & set(shown.all_inner_texts())
+    tab.select_option("#class", label="kind 1")
+    assert shown.count() > 0 and all("\tkind 1\t" in row for row in shown.all_inner_texts())

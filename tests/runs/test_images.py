@@ -5,35 +5,17 @@ import pytest
 from PIL import Image
 
 from experiments.made_data import made_images
-from ifnoise_jax.models import pretrained
+from ifnoise_jax.models import dinov2
+from ifnoise_jax.tables import images
 from ifnoise_jax.tables.images import open_image
-from tests.helpers import metrics_of, read_rows, write_table
-
-
-def tiny_dinov2_tensors(width=64):
-    """Random weights in the hub file's layout, one block deep."""
-    generator = np.random.default_rng(0)
-    layers = {"attention.output.dense": (1, 1), "mlp.fc1": (4, 1), "mlp.fc2": (1, 4)}
-    layers |= {f"attention.attention.{name}": (1, 1) for name in ("query", "key", "value")}
-    weights = {
-        f"encoder.layer.0.{name}": (rows * width, columns * width) for name, (rows, columns) in layers.items()
-    }
-    weights |= dict.fromkeys(("layernorm", "encoder.layer.0.norm1", "encoder.layer.0.norm2"), (width,))
-    weights["embeddings.patch_embeddings.projection"] = (width, 3, 14, 14)
-    shapes = {"embeddings.cls_token": (1, 1, width), "embeddings.position_embeddings": (1, 10, width)}
-    shapes |= {f"encoder.layer.0.layer_scale{number}.lambda1": (width,) for number in (1, 2)}
-    for name, shape in weights.items():
-        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    return {
-        name: generator.standard_normal(shape, np.float32) * (1 if len(shape) == 1 else 0.1)
-        for name, shape in shapes.items()
-    }
+from tests.helpers import column, metrics_of, read_rows, write_table
+from tests.stand_ins import tiny_dinov2
 
 
 @pytest.fixture
 def photos(ifnoise, monkeypatch, tmp_path):
     monkeypatch.setenv("IFNOISE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(pretrained, "hub_tensors", lambda repository: tiny_dinov2_tensors())
+    monkeypatch.setattr(dinov2, "REPOSITORY", str(tiny_dinov2(tmp_path / "dinov2")))
     paths = []
     for row, (pixels, label) in enumerate(zip(*made_images(30, 2, 20), strict=True)):
         paths.append(Path("photos", ("cat", "dog")[label], f"{row:02}.{'JPG' if row == 2 else 'png'}"))
@@ -51,12 +33,13 @@ def test_a_folder_with_odd_files(photos, ifnoise, monkeypatch):
     assert "Could not read, and left out: 'dog/03.png'" in printed and "DS_Store" not in printed
     assert len(read_rows("run/label_issues.csv")) == 30
 
-    monkeypatch.setattr(pretrained, "hub_tensors", None)  # the features now come from the cache
+    monkeypatch.setattr(dinov2, "load_dinov2", None)  # the features now come from the cache
     assert "dog/03.png" in ifnoise("predict", "run", "photos", "--out", "predicted.csv")
     right = [row["id"].split("/")[0] == row["predicted_label"] for row in read_rows("predicted.csv")]
     assert sum(right) >= 28
 
 
+@pytest.mark.slow
 def test_a_table_of_paths_from_pixels(photos, ifnoise):
     write_table("list.csv", {"file": photos, "pet": [path.parent.name for path in photos]})
     network = ("--method", "ce", "--model", "linear", "--epochs", 4)
@@ -85,3 +68,62 @@ def test_exif_turns_a_picture_upright(tmp_path):
     exif[0x0112] = 6
     Image.new("RGB", (40, 20)).save(tmp_path / "side.jpg", exif=exif)
     assert open_image(tmp_path / "side.jpg", 40).size == (20, 40)
+
+
+def stripes(folder, names="abc", kind=lambda pixels: pixels.astype("uint8"), suffix="png"):
+    generator = np.random.default_rng(0)
+    for name in names:
+        Path(folder, name).mkdir(parents=True)
+        for number in range(6):
+            pixels = generator.random((16, 16)) * 60
+            pixels[:: 2 + "abc".index(name) * 3] += 180
+            Image.fromarray(kind(pixels)).save(Path(folder, name, f"{number}.{suffix}"))
+
+
+PIXELS = ("--pixels", "--method", "auto", "--out", "run")
+
+
+def test_a_folder_in_parts(ifnoise, no_fitting):
+    stripes("split/train")
+    stripes("split/val")
+    assert "'val' as its test set" in ifnoise("train", "split", *PIXELS)
+    assert column(read_rows("run/transition_matrix.csv"), "true_class") == list("abc")
+    assert metrics_of("run")["test_accuracy"] == 1
+    ifnoise("predict", "run", "split/val/b/0.png", "--out", "one.csv")
+    assert [(row["id"], row["predicted_label"]) for row in read_rows("one.csv")] == [("0.png", "b")]
+
+
+def test_linked_classes_are_read_and_loops_and_empty_classes_named(ifnoise, no_fitting):
+    stripes("linked", "ab")
+    stripes("elsewhere", "c")
+    Path("linked/c").symlink_to("../elsewhere/c")
+    Path("linked/a/loop").symlink_to("..")
+    Path("linked/d").mkdir()
+    printed = ifnoise("train", "linked", *PIXELS)
+    assert "18 rows in 3 classes" in printed and "'a/loop'" in printed and "no class: 'd'" in printed
+
+
+@pytest.mark.parametrize("dtype, factor", [("float32", 1 / 255), ("uint16", 16), ("int32", 1e6)])
+def test_deep_images_are_scaled_by_one_stated_rule(dtype, factor, ifnoise, no_fitting):
+    stripes("deep", kind=lambda pixels: (pixels * factor).astype(dtype), suffix="tif")
+    assert "all scaled alike: 0 is black" in ifnoise("train", "deep", "--test", "deep", *PIXELS)
+    levels = images.levels_of(Path("deep").glob("*/*"))
+    assert metrics_of("run")["test_accuracy"] == 1 and levels[1] == pytest.approx(240 * factor, rel=0.01)
+    assert np.asarray(open_image(Path("deep/a/0.tif"), 16, levels)).mean() == pytest.approx(127, abs=4)
+
+
+def test_malformed_exif_is_read_and_a_huge_image_is_named(ifnoise, no_fitting):
+    stripes("photos")
+    Image.new("RGB", (9, 9)).save("photos/a/odd.jpg", exif=b"Exif\0\0II*\0\x08\0\0\0\xff\xff\x12\x01")
+    Image.new("1", (13_000, 13_000)).save("photos/a/huge.png")
+    printed = ifnoise("train", "photos", *PIXELS)
+    assert "'a/huge.png' (past the limit" in printed and "odd.jpg" not in printed
+
+
+def test_the_checked_copy_of_a_table_of_paths_works(photos, ifnoise, no_fitting):
+    write_table("list.csv", {"file": photos, "pet": [path.parent.name for path in photos]})
+    ifnoise("train", "list.csv", "--label", "pet", *PIXELS)
+    assert "Wrote 29 " in ifnoise("predict", "run", "run/list_checked.csv", "--out", "predicted.csv")
+    ifnoise("train", "run/list_checked.csv", "--label", "pet", *PIXELS[:-1], "again")
+    assert column(read_rows("again/list_checked_checked.csv"), "file") == list(map(str, photos))
+    assert "Wrote 29 " in ifnoise("predict", "run", "again/list_checked_checked.csv", "--out", "more.csv")

@@ -8,7 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.helpers import blobs, feature_columns, flipped, metrics_of, read_rows, run_python, write_table
+from tests.helpers import (
+    blobs,
+    column,
+    feature_columns,
+    flipped,
+    metrics_of,
+    read_rows,
+    run_python,
+    write_table,
+)
 
 FEATURES, TRUTH = blobs()
 GIVEN = flipped(TRUTH, 0.15)
@@ -27,10 +36,6 @@ def audit(ifnoise):
     return run
 
 
-def column(rows, name):
-    return [row[name] for row in rows]
-
-
 def flags(rows):
     return np.array(column(rows, "flagged")) == "true"
 
@@ -43,7 +48,7 @@ def predictions(ifnoise, columns, run="run"):
 def test_wrong_labels_are_ranked_first_and_their_probabilities_add_up(audit):
     rows, _ = audit(ANIMALS[GIVEN], "--truth", "truth", truth=ANIMALS[TRUTH])
     ranked, wrong = read_rows("run/label_issues.csv"), GIVEN != TRUTH
-    assert list(ranked[0]) == ["id", "given_label", "suggested_label", "error_probability", "flagged"]
+    assert list(ranked[0])[:5] == ["id", "given_label", "suggested_label", "error_probability", "flagged"]
     probabilities = np.array(column(ranked, "error_probability"), float)
     assert (np.diff(probabilities) <= 0).all() and ((probabilities > 0.5) == flags(ranked)).all()
     assert sorted(map(int, column(ranked, "id"))) == list(range(1, 241))
@@ -52,7 +57,7 @@ def test_wrong_labels_are_ranked_first_and_their_probabilities_add_up(audit):
     assert metrics_of("run")["average_precision"] > 0.98 and metrics_of("run")["transition_error"] < 0.03
 
 
-def test_class_names_stay_as_typed(audit, ifnoise):
+def test_class_names_stay_as_typed(audit, ifnoise, no_fitting):
     names, (features, truth) = ["cat", "Dog", "猫", "NA", "007"], blobs(classes=5)
     rows, _ = audit(
         np.array(names)[truth], "--id", "ref", features=features, ref=[f"{row:04}" for row in range(240)]
@@ -64,7 +69,7 @@ def test_class_names_stay_as_typed(audit, ifnoise):
     assert all(name in Path("run/report.html").read_text("utf-8") for name in names)
 
 
-def test_a_terminal_that_cannot_show_a_name_gets_it_escaped(audit):
+def test_a_terminal_that_cannot_show_a_name_gets_it_escaped(audit, no_fitting):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True)
     with contextlib.redirect_stdout(terminal):
         rows, _ = audit(ANIMALS[GIVEN], catégorie=["猫"] * len(GIVEN))
@@ -72,12 +77,12 @@ def test_a_terminal_that_cannot_show_a_name_gets_it_escaped(audit):
     assert set(column(rows, "catégorie")) == {"猫"}
 
 
-def test_labels_1_2_and_26_are_three_classes(audit):
+def test_labels_1_2_and_26_are_three_classes(audit, no_fitting):
     audit(np.array([1, 26, 2])[GIVEN])
     assert column(read_rows("run/transition_matrix.csv"), "true_class") == ["1", "2", "26"]
 
 
-def test_spellings_are_merged_aloud(audit):
+def test_spellings_are_merged_aloud(audit, no_fitting):
     labels = ["One", "two", "three", "ONE ", *np.array(["one", "two", "three"])[TRUTH[4:]]]
     rows, printed = audit(labels)
     assert set(column(rows, "given_label")) == {"one", "two", "three"}
@@ -97,6 +102,7 @@ def test_a_class_of_one_is_named(audit):
     assert "Too small to judge" in printed and "'yak'" in printed and not flags(rows).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [2.5, 5])
 def test_a_rare_class_is_predicted_and_not_flagged_away(audit, ifnoise, gap):
     features, truth = blobs(4000, classes=2, gap=gap)
@@ -108,6 +114,7 @@ def test_a_rare_class_is_predicted_and_not_flagged_away(audit, ifnoise, gap):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("gap, seed", [(1.5, 0), (2, 1), (3, 2)])
 def test_right_labels_are_left_alone_even_where_classes_overlap(audit, gap, seed):
@@ -132,8 +139,11 @@ def test_random_labels_get_a_statement_and_no_list(audit, seed):
 
 
 def test_mostly_swapped_classes_get_the_assumption(audit):
-    features, truth = blobs(1000, classes=2)
-    audit(flipped(truth, 0.6), features=features)
+    features, truth = blobs(classes=2)
+    given = flipped(truth, 0.65)
+    rows, _ = audit(given, features=features)
+    # The classes are learnt the wrong way round, so it is the right labels that are flagged.
+    assert np.mean(flags(rows) == (given == truth)) > 0.95
     assert "commonest label is its own" in Path("run/report.html").read_text("utf-8")
 
 
@@ -178,7 +188,7 @@ def test_mixed_columns_are_used_as_they_are_and_again_in_prediction(ifnoise, ref
     assert "exists" in refused("predict", "run", "data.csv", "--out", "predicted.csv")
 
 
-def test_formulas_and_scripts_stay_text(audit):
+def test_formulas_and_scripts_stay_text(audit, no_fitting):
     names = np.array(["=SUM(A1)", "<script>alert(1)</script>", "-1", "+1"])
     features, truth = blobs(classes=4)
     rows, _ = audit(
@@ -215,12 +225,13 @@ def test_three_annotators_half_blank(ifnoise):
     assert "'a0', 'a1', 'a2': label" in ifnoise("train", "data.csv", "--label", *votes, "--out", "run")
     rows = read_rows("run/data_checked.csv")
     assert column(rows, "given_label").count("") == blank.all(0).sum()
-    assert np.mean(column(rows, "suggested_label") == ANIMALS[TRUTH]) > 0.96
+    assert np.mean(column(rows, "suggested_label") == ANIMALS[TRUTH]) > 0.98
     assert len(predictions(ifnoise, feature_columns(FEATURES))) == 240
 
 
 def outputs(run):
-    return {path.name: path.read_bytes() for path in Path(run).iterdir() if path.name != "metrics.json"}
+    timed = ("metrics.json", "files.json")  # the second holds the first's digest
+    return {path.name: path.read_bytes() for path in Path(run).iterdir() if path.name not in timed}
 
 
 def test_the_test_set_and_the_truth_only_score(audit):
@@ -265,9 +276,11 @@ def test_reviewing_and_rerunning_converges(audit, ifnoise):
     printed = ifnoise("train", "reviewed.csv", "--label", "label", "--verified", "seen", "--out", "again")
     again = read_rows("again/reviewed_checked.csv")
     assert "from an earlier run" in printed and collections.Counter(list(again[0]))["flagged"] == 1
+    assert "cannot be seen this way" in printed and "No evidence" not in printed
     assert flags(again).sum() <= 1 and float(again[insisted]["error_probability"]) == 0
 
 
+@pytest.mark.slow
 def test_a_named_method_on_four_devices_predicts_the_same_on_one(ifnoise, tmp_path):
     data = write_table(tmp_path / "data.csv", {**feature_columns(FEATURES), "label": ANIMALS[GIVEN]})
     network = ("--method", "gce", "--model", "linear", "--epochs", 3, "--learning-rate", 0.2)

@@ -10,6 +10,8 @@ from ifnoise_jax.methods import METHODS
 from tests.helpers import metrics_of, run_python, start_python
 from tests.training import short_runs
 
+pytestmark = pytest.mark.slow
+
 
 def free_address():
     with socket.create_server(("127.0.0.1", 0)) as server:

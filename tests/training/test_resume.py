@@ -71,6 +71,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(tmp_path, monkeypatch):
     assert resumed.resumed_from_step == 2 * 14 and resumed.history == run().history
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number, status", [(signal.SIGKILL, -9), (signal.SIGTERM, 143)])
 def test_a_signalled_command_resumes_to_the_same_bytes(number, status, tmp_path, ifnoise, refused):
     process = start_python("-m", "ifnoise_jax", *COMMAND, "--out", tmp_path / "stopped")
@@ -90,6 +91,7 @@ def test_a_signalled_command_resumes_to_the_same_bytes(number, status, tmp_path,
     assert (tmp_path / "alone" / "metrics.json").stat().st_mtime_ns == written
 
 
+@pytest.mark.slow
 def test_a_checkpoint_from_four_devices_opens_on_one(tmp_path, ifnoise):
     process = start_python("-m", "ifnoise_jax", *COMMAND, "--out", tmp_path / "run", devices=4)
     kill_after(process, tmp_path / "run", 1, 0)

@@ -111,15 +111,23 @@ def test_a_prepared_tfds_set(tmp_path, monkeypatch):
                 "image": tfds.features.Image(shape=(8, 8, 3)),
                 "label": tfds.features.ClassLabel(names=list("rgb")),
             }
-            return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+            features = tfds.features.FeaturesDict({**features, "weight": np.float32})
+            return tfds.core.DatasetInfo(
+                builder=self, features=features, supervised_keys=("image", "label", "weight")
+            )
 
         def _split_generators(self, manager):
             return {"train": self._generate_examples(), "test": self._generate_examples()}
 
         def _generate_examples(self):
             for row, (image, label) in enumerate(zip(images, labels, strict=True)):
-                Image.fromarray(image).save(tmp_path / "image.png")
-                yield row, {"image": (tmp_path / "image.png").read_bytes(), "label": int(label)}
+                stored, mode = Image.fromarray(image), ("RGB", "P", "RGBA", "CMYK")[row % 4]
+                stored = stored.quantize(256) if mode == "P" else stored.convert(mode)
+                stored.save(tmp_path / "image.png", "TIFF" if mode == "CMYK" else "PNG")
+                yield (
+                    row,
+                    {"image": (tmp_path / "image.png").read_bytes(), "label": int(label), "weight": 1.0},
+                )
 
     monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     Colours(data_dir=tmp_path, file_format="array_record").download_and_prepare()
@@ -130,5 +138,5 @@ def test_a_prepared_tfds_set(tmp_path, monkeypatch):
         for image, label in zip(dataset.train_inputs, dataset.train_labels, strict=True)
     }
     assert found == {image.tobytes(): label for image, label in zip(images, labels, strict=True)}
-    with pytest.raises(InputError, match="tfds:other is not in"):
+    with pytest.raises(InputError, match="tfds:other is not in.*needs TensorFlow"):
         load_dataset("tfds:other", tmp_path)

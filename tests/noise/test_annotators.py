@@ -1,0 +1,107 @@
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+
+from ifnoise_jax import audit_labels, core
+from ifnoise_jax.labels import Votes
+from ifnoise_jax.noise.annotators import annotator_offsets, vote_trust, vote_weights
+from tests.helpers import K, blobs, distributions, feature_columns, labels, matrices
+
+shares = st.floats(0.05, 0.95)
+
+
+def test_values_worked_by_hand():
+    # Odds of 9 against 3 treble the label's own entry: 0.5 : 0.3 : 0.2 becomes 1.5 : 0.3 : 0.2.
+    np.testing.assert_allclose(
+        core.skilled_column(jnp.array([0.5, 0.3, 0.2]), 0, 0.9, 0.75), [0.75, 0.15, 0.1], 1e-5
+    )
+    matrix = core.annotator_transition(jnp.array([[0.9, 0.1], [0.5, 0.5]]), jnp.array([10.0, 2.0]))
+    np.testing.assert_allclose(matrix, [[0.9, 0.1], [0.5, 0.5]], 1e-5)
+
+
+@given(distributions, distributions, st.floats(0, 100), st.floats(0.1, 100))
+def test_shrinking_stays_between_the_counts_and_the_prior(seen, prior, total, strength):
+    shrunk = np.asarray(core.shrunk_share(total * seen, total, prior, strength))
+    assert shrunk.sum() == pytest.approx(1, abs=1e-5)
+    assert (np.minimum(seen, prior) - 1e-6 <= shrunk).all() and (
+        shrunk <= np.maximum(seen, prior) + 1e-6
+    ).all()
+
+
+@given(distributions, labels, shares, shares)
+def test_skill_moves_only_the_labels_own_odds(shared, label, accuracy, expected):
+    column = np.asarray(core.skilled_column(jnp.asarray(shared), label, accuracy, expected))
+    evidence = np.asarray(core.vote_evidence(column, shared))
+    odds = accuracy * (1 - expected) / (expected * (1 - accuracy))
+    np.testing.assert_allclose(evidence[label] - np.delete(evidence, label), np.log(odds), atol=1e-4)
+
+
+@given(matrices, distributions)
+def test_bayes_rule_twice_gives_the_matrix_back(matrix, prior):
+    columns = core.bayes_posterior_matrix(jnp.asarray(prior), matrix).T
+    np.testing.assert_allclose(core.annotator_transition(columns, prior @ matrix), matrix, atol=1e-4)
+
+
+def crowd(truth, accuracies, votes_a_row=3, classes=3):
+    generator, row = np.random.default_rng(0), np.repeat(np.arange(len(truth)), votes_a_row)
+    annotator = generator.random((len(truth), len(accuracies))).argsort(1)[:, :votes_a_row].ravel()
+    right = generator.random(len(row)) < np.asarray(accuracies)[annotator]
+    label = np.where(right, truth[row], (truth[row] + generator.integers(1, classes, len(row))) % classes)
+    return Votes(row, annotator, label, len(truth), len(accuracies))
+
+
+def test_annotators_who_are_alike_are_left_alike():
+    truth = np.arange(1000) % K
+    posterior = 0.001 + 0.996 * np.eye(K)[truth]
+
+    def spread(accuracies):
+        return annotator_offsets(crowd(truth, accuracies, classes=K), np.ones(3000), posterior).std()
+
+    assert spread([0.7] * 20) < 0.1 and spread([0.4, 0.95] * 10) > 0.5
+
+
+@pytest.mark.parametrize("with_features", [True, False])
+def test_a_crowd_beats_its_majority_and_its_weak_members_are_found(with_features, tmp_path):
+    features, truth = blobs(500, gap=1.5)
+    votes = crowd(truth, accuracies := np.linspace(0.35, 0.98, 12))
+    lines = pd.DataFrame(
+        {"id": votes.row, "who": [f"w{number:02}" for number in votes.annotator], "label": votes.label}
+    )
+    items = pd.DataFrame(
+        {"id": range(500), **(feature_columns(features) if with_features else {}), "truth": truth}
+    )
+    run = audit_labels(items, "label", id="id", votes=lines, annotator="who", truth="truth", out=tmp_path)
+    assert run.metrics["suggested_accuracy"] > 1 - run.metrics["flipped_share"] + 0.04
+    found = run.annotators.sort_values("annotator")
+    assert spearmanr(found["accuracy"], accuracies)[0] > 0.9 and found["labels"].sum() == 1500
+    assert np.sum((found["accuracy_low"] <= accuracies) & (accuracies <= found["accuracy_high"])) >= 9
+    assert "w00" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_rules_that_give_one_label_or_abstain_do_not_collapse(tmp_path):
+    features, truth = blobs(500, gap=4)
+    generator = np.random.default_rng(0)
+    fires = generator.random((500, 6)) < np.where(truth[:, None] == np.arange(6) % 3, 0.5, 0.05)
+    rules = {f"rule{number}": np.where(fires[:, number], str(number % 3), "") for number in range(6)}
+    table = pd.DataFrame({**feature_columns(features), **rules})
+    first, second = (
+        audit_labels(table, list(order), out=tmp_path / next(iter(order)))
+        for order in (list(rules), list(rules)[::-1])
+    )
+    assert np.mean(first.predict(table) == truth.astype(str)) > 0.97
+    assert first.issues.equals(second.issues) and first.annotators.equals(second.annotators)
+
+
+def test_only_a_rule_too_broad_for_its_class_is_discounted():
+    truth, generator = np.arange(3000) % 5, np.random.default_rng(0)
+    narrow = generator.random((3000, 10)) < 0.4 * (truth[:, None] == np.arange(10) % 5)
+    columns = np.column_stack(
+        [np.where(generator.random(3000) < 0.8, 0, -1), np.where(narrow, np.arange(10) % 5, -1)]
+    )
+    votes = Votes.from_columns(columns)
+    trust = vote_trust(votes, vote_weights(votes, 5), 5)
+    assert trust[votes.annotator == 0].max() < 0.2 and trust[votes.annotator > 0].min() == 1

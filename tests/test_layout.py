@@ -1,0 +1,60 @@
+"""The package's shape: imports point one way, and the release's paths still answer."""
+
+import ast
+import importlib
+import inspect
+
+import pytest
+
+import ifnoise_jax
+from ifnoise_jax import core
+from tests.helpers import ROOT
+
+PACKAGE = ROOT / "ifnoise_jax"
+ORDER = [
+    "__main__", "cli", "classifier", "runs", "report", "auto", "learners", "training", "methods", "noise",
+    "encoders", "datasets", "tables", "models", "runtime", "labels", "errors", "core",
+]  # fmt: skip
+RELEASED = {
+    "api": "Result train",
+    "audit.ranking": "LabelIssues find_label_issues",
+    "classifier": "NoiseRobustClassifier",
+    "data": "Dataset load_dataset",
+    "data.dataset": "Dataset",
+    "data.noise": "NoisyLabels add_noise",
+    "errors": "InputError TrainingError",
+    "model": "Model load_model",
+    "pmap": "PmapTrainer",
+    "protocol": "Labels Method MethodState Outputs Problem Progress Snapshot Stage",
+}
+
+
+def imported_parts(path):
+    here = path.relative_to(PACKAGE).parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.level > len(here):
+            yield from (
+                [node.module.split(".")[0]]
+                if node.module
+                else {name.name for name in node.names} - {"__version__"}
+            )
+
+
+def test_imports_point_down_and_few_modules_lie_loose():
+    assert len(list(PACKAGE.glob("*.py"))) <= 5
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        own = path.relative_to(PACKAGE).with_suffix("").parts[0]
+        assert set(imported_parts(path)) <= set(ORDER[ORDER.index(own) + 1 :]), path
+
+
+@pytest.mark.parametrize("module", RELEASED)
+def test_the_releases_paths_give_the_public_names(module):
+    for name in RELEASED[module].split():
+        assert getattr(importlib.import_module(f"ifnoise_jax.{module}"), name) is getattr(ifnoise_jax, name)
+
+
+def test_every_public_function_documents_its_arguments_and_result():
+    named = [getattr(package, name) for package in (ifnoise_jax, core) for name in package.__all__]
+    for function in filter(inspect.isfunction, named):
+        wanted = ["Returns:", *(f"{name}: " for name in inspect.signature(function).parameters)]
+        assert all(each in function.__doc__ for each in wanted), function.__name__
