@@ -20,7 +20,9 @@ def peer_means(task: str) -> dict[str, float]:
     seeds = [
         key.removesuffix("ours") for key in stored if key.startswith(f"{task}/") and key.endswith("/ours")
     ]
-    runs = [{**stored[seed + "peers"], **stored[seed + "ours"]} for seed in seeds]
+    runs = [
+        {**stored[seed + "peers"], **stored[seed + "nonlinear"], **stored[seed + "ours"]} for seed in seeds
+    ]
     if not runs:
         return {}
     means = {name: float(np.mean([run[name] for run in runs])) for name in runs[0] if name != "hardware"}

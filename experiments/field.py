@@ -26,7 +26,7 @@ from .machine import hardware
 from .store import RESULTS, WORK, load_figures, save_figures
 
 REVIEWED_SETS, ROUNDS = ("news", "trec", "labelme", "hausa", "polarity"), 2
-_SAMPLES, _LABELS_TO_RANK = 200, 20
+_MODELS, _SAMPLES_A_MODEL, _LABELS_TO_RANK = 5, 40, 20
 
 
 def _calibration_error(doubt: np.ndarray, wrong: np.ndarray) -> float:
@@ -69,7 +69,7 @@ def run_ours(data: FieldSet, seed: int, rounds: int) -> list[dict[str, Any]]:
 
 
 def _corrected(peers: Peers, order: np.ndarray) -> Iterator[dict[str, float]]:
-    """The best of the linear pipelines on the test set, as the first rows of `order` get their true labels."""
+    """The best linear pipeline on the test set, as the first rows of `order` get their true labels."""
     for count in range(0, ROUND * ROUNDS + 1, ROUND):
         labels = peers.majority.copy()
         labels[order[:count]] = peers.truth[order[:count]]
@@ -96,7 +96,7 @@ def run_peers(data: FieldSet, seed: int, rounds: int) -> list[dict[str, Any]]:
 def run_coverage(data: FieldSet, seed: int, rounds: int) -> list[dict[str, Any]]:
     """Many reviews of one run, with its real errors, with only 2% of the labels wrong, and with none.
 
-    The second round is drawn as in a real review, by a model that the first has taught.
+    The second round is drawn by a model that a first round taught. One such model serves 40 reviews.
     """
     with tempfile.TemporaryDirectory() as out:
         state = load_state(data.audit(Path(out), seed).folder)
@@ -108,11 +108,13 @@ def run_coverage(data: FieldSet, seed: int, rounds: int) -> list[dict[str, Any]]
     truth = np.searchsorted(state.class_names, data.truth)
     few = generator.permutation(np.flatnonzero(truth != state.given))[: round(0.02 * len(rows))]
 
-    def reviewed(truth: np.ndarray) -> Iterator[tuple[bool, float]]:
+    def reviewed(truth: np.ndarray, posteriors: dict[int, np.ndarray]) -> Iterator[tuple[bool, float]]:
         wrong, answers = truth != state.given, nothing._replace(true_label=nothing.true_label.copy())
         asked: list[tuple[Round, np.ndarray]] = []
         for number in range(ROUNDS):
-            posterior, is_open = reviewed_beliefs(state, answers).posterior, answers.true_label < 0
+            if number not in posteriors:
+                posteriors[number] = reviewed_beliefs(state, answers).posterior
+            posterior, is_open = posteriors[number], answers.true_label < 0
             known = int(wrong[~is_open].sum())
             drawn = draw_round(
                 generator,
@@ -133,9 +135,10 @@ def run_coverage(data: FieldSet, seed: int, rounds: int) -> list[dict[str, Any]]
         "2% wrong": np.where(np.isin(rows, few), truth, state.given),
         "clean": state.given,
     }
-    means = {
-        name: np.mean([list(reviewed(each)) for _ in range(_SAMPLES)], 0) for name, each in cases.items()
-    }
+    means = {}
+    for name, each in cases.items():
+        models: list[dict[int, np.ndarray]] = [{} for _ in range(_MODELS)]
+        means[name] = np.mean([list(reviewed(each, model)) for model in models * _SAMPLES_A_MODEL], 0)
     return [
         {name: {"held": each[number, 0], "width": each[number, 1]} for name, each in means.items()}
         for number in range(ROUNDS)
@@ -164,7 +167,7 @@ def main() -> None:
                 ROUNDS * (name in REVIEWED_SETS),
                 time.perf_counter(),
             )
-            is_wanted = side != "coverage" or (rounds and seed % 100 == 0)
+            is_wanted = seed % 100 < {"ours": 5 if rounds else 3, "peers": 3, "coverage": bool(rounds)}[side]
             if is_wanted and (arguments.rerun or key not in stored()):
                 data = load_set(arguments.data_dir / name, seed if arguments.development else None)
                 figures = SIDES[side](data, seed, rounds)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
@@ -16,6 +18,7 @@ from sklearn.neighbors import NearestNeighbors
 from ifnoise_jax import NoiseRobustClassifier
 from ifnoise_jax.runtime.process import tune_process
 
+from .field_peers import tuned_svc
 from .machine import hardware
 from .peer_tasks import TASKS, Split
 from .store import RESULTS, WORK, load_figures, save_figures
@@ -96,6 +99,30 @@ def run_peers(split: Split, seed: int) -> dict[str, float | None]:
     }
 
 
+def run_nonlinear_peers(split: Split, seed: int) -> dict[str, float | None]:
+    """cleanlab around a tuned SVC, and around boosted trees. Past 20,000 rows neither is run."""
+    from cleanlab import rank
+    from cleanlab.filter import find_label_issues
+
+    labels, figures = split.labels.astype(int), dict[str, float | None]()
+    if len(labels) > _MANY_ROWS:
+        return figures
+    scale = min(_scalers(split.features), key=lambda scale: _tune(scale(split.features), labels, seed)[0])
+    features, test = scale(split.features), scale(split.test_features)
+    svc = tuned_svc(features, labels, seed)()
+    trees = HistGradientBoostingClassifier(max_depth=4, max_iter=60, max_features=0.3, random_state=seed)
+    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
+    for name, model in (("svc", svc), ("trees", trees)):
+        scorer = CalibratedClassifierCV(model, cv=2, ensemble=True) if name == "svc" else model
+        probs = cross_val_predict(scorer, features, labels, cv=folds, method="predict_proba")
+        kept = ~find_label_issues(labels, probs, n_jobs=1)
+        figures[f"accuracy_cleanlab_{name}"] = float(
+            model.fit(features[kept], labels[kept]).score(test, split.test_labels)
+        )
+        figures[f"precision_{name}"] = _precision(split, -rank.get_label_quality_scores(labels, probs))
+    return figures
+
+
 def run_ours(split: Split, seed: int) -> dict[str, float | None]:
     began = time.perf_counter()
     fitted = NoiseRobustClassifier(seed).fit(split.features, split.labels)
@@ -125,7 +152,7 @@ def main() -> None:
     folder = WORK if arguments.development else RESULTS
     for task in (task for task in TASKS if any(part in task for part in arguments.tasks)):
         for seed in (seed + 100 * arguments.development for seed in arguments.seeds):
-            for side, run in (("peers", run_peers), ("ours", run_ours)):
+            for side, run in (("peers", run_peers), ("nonlinear", run_nonlinear_peers), ("ours", run_ours)):
                 key = f"{task}/{seed}/{side}"
                 figures = load_figures("peers", folder).get(key)
                 if figures is None or (arguments.rerun and side == "ours"):

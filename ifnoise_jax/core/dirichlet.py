@@ -9,7 +9,7 @@ from .simplex import Scalar, normalize_rows, sample_class
 
 
 def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | None = None) -> Array:
-    """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n (TV paper, section 5.2).
+    """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n (TV paper).
 
     Args:
         key: a PRNG key.
@@ -31,7 +31,7 @@ def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | 
 def dirichlet_update(
     concentration: Array, confusion: Array, beta1: Scalar = 0.999, beta2: Scalar = 0.01
 ) -> Array:
-    """A <- beta1 A + beta2 C (TV paper, section 5.2).
+    """A <- beta1 A + beta2 C (TV paper).
 
     Args:
         concentration: [K, K], A.
@@ -47,7 +47,7 @@ def dirichlet_update(
 
 
 def dirichlet_mean(concentration: Array) -> Array:
-    """T[i] = A[i] / sum(A[i]), the point estimate (TV paper, section 5.2). An empty row gives the identity's.
+    """T[i] = A[i] / sum(A[i]), the point estimate (TV paper). An empty row gives the identity's.
 
     Args:
         concentration: [K, K], A.
@@ -63,7 +63,7 @@ def dirichlet_mean(concentration: Array) -> Array:
 
 
 def dirichlet_sample(key: Array, concentration: Array) -> Array:
-    """T[i] ~ Dirichlet(A[i]) (TV paper, section 5.2), drawn in log space so that tiny entries are safe.
+    """T[i] ~ Dirichlet(A[i]) (TV paper), drawn in log space so that tiny entries are safe.
 
     Args:
         key: a PRNG key.

@@ -7,7 +7,7 @@ from jax import Array
 
 
 def total_variation(first: Array, second: Array) -> Array:
-    """d_TV(p, q) = ||p - q||_1 / 2 (TV paper, section 4).
+    """d_TV(p, q) = ||p - q||_1 / 2 (TV paper).
 
     Args:
         first: [K], p.
@@ -27,7 +27,7 @@ def total_variation(first: Array, second: Array) -> Array:
 
 
 def pairwise_total_variation(key: Array, probs: Array, num_pairs: int, weights: Array | None = None) -> Array:
-    """The regulariser R: mean d_TV over pairs of rows drawn with replacement (TV paper, section 4).
+    """The regulariser R: mean d_TV over pairs of rows drawn with replacement (TV paper).
 
     Args:
         key: a PRNG key.
