@@ -31,7 +31,7 @@ def peer_means(task: str) -> dict[str, float]:
     return {**means, "seeds": len(runs)}
 
 
-def _best_in_bold(values: list[float], digits: int) -> list[str]:
+def best_in_bold(values: list[float], digits: int) -> list[str]:
     texts = [f"{value:.{digits}f}" for value in values]
     return [f"**{text}**" if text == f"{max(values):.{digits}f}" else text for text in texts]
 
@@ -39,10 +39,10 @@ def _best_in_bold(values: list[float], digits: int) -> list[str]:
 def peers_table(tasks: list[str] | None = None) -> str:
     def row(task: str, means: dict[str, float]) -> list[str]:
         accuracies = [100 * means[name] for name in ("accuracy_logistic", "accuracy_cleanlab", "accuracy")]
-        ranking = _best_in_bold([means["precision_"], means["precision"]], 3) if means["wrong"] else ["", ""]
+        ranking = best_in_bold([means["precision_"], means["precision"]], 3) if means["wrong"] else ["", ""]
         counts = f"{means['expected_wrong']:,.0f} / {means['wrong']:,.0f}"
         fewer = f" [{means['seeds']} of 3 seeds]" * (means["seeds"] < 3)
-        return [task + fewer, f"{means['rows']:,.0f}", *_best_in_bold(accuracies, 1), *ranking, counts]
+        return [task + fewer, f"{means['rows']:,.0f}", *best_in_bold(accuracies, 1), *ranking, counts]
 
     header = [
         "",

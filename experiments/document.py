@@ -6,14 +6,16 @@ from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
 from .config import SCALES, Config, config_names, load_config
+from .field_tables import draw_reviews, field_tables
 from .plots import draw_plot, plot_path
 from .store import RESULTS, Store
 from .tables import block_records, config_tables, figures_of, finished_records, markdown_table
 
 ROOT = Path(__file__).parent.parent
-PAGES = ("README.md", "docs/results.md", "docs/performance.md")
+PLOTS = ROOT / "docs" / "plots"
+PAGES = ("README.md", "docs/real-labels.md", "docs/results.md", "docs/performance.md")
 _MARKED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-_README_TASKS = ["digits, clean", "digits, pair 40%", "NoisyAG-News", "CIFAR-10N worst"]
+_README_TASKS = ["CIFAR-10N worst", "digits, pair 40%", "breast cancer, symmetric 20%"]
 _README_METHODS = ["ce", "elr", "if-f", "tvd", "tv-if"]
 
 Stores = dict[str, Store]
@@ -24,8 +26,8 @@ def _section(config: Config, stores: Stores) -> Iterator[str]:
         yield from config_tables(config, scale, stores[scale])
         done = [block for block in config.blocks[scale] if block_records(block, stores[scale])]
         if config.plot and done:
-            path = plot_path(config, scale, RESULTS).relative_to(ROOT).as_posix()
-            yield f"![{config.title}](../{path})\n"
+            path = plot_path(config, scale, PLOTS).relative_to(PLOTS.parent).as_posix()
+            yield f"![{config.title}]({path})\n"
             yield f"`{scale}` scale, `--model {done[0].model}`; means where there are several seeds.\n"
 
 
@@ -97,6 +99,7 @@ def current_pages() -> dict[Path, str]:
     parts = {
         **{config.name: "\n".join(_section(config, stores)) or "Not run.\n" for config in configs},
         **speed_tables(),
+        **field_tables(),
         "coverage": _coverage(configs, stores),
         "readme-headline": _headline(load_config("headline"), stores),
         "readme-methods": _methods_at_a_glance(stores),
@@ -116,7 +119,8 @@ def main() -> None:
     stores = _stores()
     for name in config_names():
         for scale in SCALES:
-            draw_plot(load_config(name), scale, stores[scale], RESULTS)
+            draw_plot(load_config(name), scale, stores[scale], PLOTS)
+    draw_reviews(PLOTS / "reviews.png")
     for path, text in current_pages().items():
         path.write_text(text, "utf-8")
 

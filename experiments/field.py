@@ -21,11 +21,11 @@ from ifnoise_jax.runs.state import load_state
 from ifnoise_jax.runtime.process import tune_process
 
 from .field_peers import Peers
-from .field_sets import SETS, FieldSet, load_set
+from .field_sets import REVIEWED_SETS, SETS, FieldSet, load_set
 from .machine import hardware
 from .store import RESULTS, WORK, load_figures, save_figures
 
-REVIEWED_SETS, ROUNDS = ("news", "trec", "labelme", "hausa", "polarity"), 2
+ROUNDS = 2
 _MODELS, _SAMPLES_A_MODEL, _LABELS_TO_RANK = 5, 40, 20
 
 

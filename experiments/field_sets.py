@@ -17,6 +17,7 @@ SETS = {
     "trec": "68 rules",
     "hausa": "one rule-made label",
 }
+REVIEWED_SETS = ("news", "trec", "labelme", "hausa", "polarity")
 
 
 class FieldSet(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from experiments.document import current_pages
+from ifnoise_jax.runs import server
 from tests.helpers import ROOT, blobs, feature_columns, flipped, read_rows, write_table
 
 
@@ -17,7 +18,9 @@ def blocks(page, language):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/library.md", "docs/scaling.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/library.md", "docs/own-data.md", "docs/review.md", "docs/scaling.md"]
+)
 def test_the_python_examples_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program = "\n".join(blocks(page, "python"))
@@ -25,7 +28,12 @@ def test_the_python_examples_hold(page, tmp_path, monkeypatch):
     exec(program, {})
 
 
-def test_the_readmes_commands(ifnoise):
+@pytest.mark.slow
+def test_the_readmes_commands(ifnoise, monkeypatch):
+    served = []
+    monkeypatch.setattr(
+        server, "serve", lambda folder, *rest: served.append(server.Session(folder).overview())
+    )
     features, truth = blobs()
     columns = {"ticket": [f"T{row}" for row in range(240)], **feature_columns(features)}
     write_table("tickets.csv", {**columns, "topic": flipped(truth)})
@@ -37,7 +45,7 @@ def test_the_readmes_commands(ifnoise):
         if line.startswith("ifnoise ")
     ]
     printed = [ifnoise(*shlex.split(command, comments=True)[1:]) for command in commands]
-    assert "report.html" in printed[0] and "Test accuracy" in printed[-1]
+    assert "report.html" in printed[0] and "Test accuracy" in printed[-1] and len(served[0]["queue"]) == 100
     predicted = read_rows("predicted.csv")
     assert (
         predicted[0]["id"] == "T0"

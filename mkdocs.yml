@@ -1,0 +1,37 @@
+site_name: ifnoise_jax
+theme:
+  name: readthedocs
+  highlightjs: false
+nav:
+  - index.md
+  - With your own data:
+      - own-data.md
+      - review.md
+      - files.md
+      - how-auto-chooses.md
+  - For research:
+      - named-data.md
+      - library.md
+      - methods.md
+      - scaling.md
+  - Evidence:
+      - real-labels.md
+      - results.md
+      - performance.md
+  - Reference:
+      - reference.md
+      - reference-core.md
+      - architecture.md
+validation:
+  anchors: warn
+  omitted_files: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_source: false
+            show_root_toc_entry: false
+            separate_signature: true
+            docstring_section_style: list
