@@ -39,6 +39,17 @@ class Blend(NamedTuple):
         architecture = {"name": SUM, "settings": {"terms": module.terms}, "precision": "float32"}
         return Model(module, variables, input_shape, len(self.bias), architecture)
 
+    def evened(self) -> "Blend":
+        """Halfway to one share for each learner, where some read counts.
+
+        Counts fit consistent mistakes best, so the labels' likelihood gives them more than the truth would.
+        """
+        if all(learner.is_dense for learner, _ in self.members):
+            return self
+        strongest = {self.members[index].learner.name: index for index in np.argsort(self.weights)}
+        even = np.isin(np.arange(len(self.members)), list(strongest.values())) / len(strongest)
+        return self._replace(weights=(self.weights + even * self.weights.sum()) / 2)
+
     def without_idle(self) -> "Blend":
         kept = np.flatnonzero(self.weights > _IDLE * self.weights.sum())
         return Blend([self.members[index] for index in kept], self.weights[kept], self.bias)
@@ -74,7 +85,6 @@ class Blender(NamedTuple):
     def calibrate(self, members: Sequence[Member], noisy: bool) -> Calibration:
         evidence, logits = self.evidence, self.logits(members)
         sharpening = max(_SHARPENING, min(_SHARPENING_IN_ALL / len(evidence), _MOST_SHARPENING))
-        sharpening *= np.mean(evidence.labels.weight <= 1)  # a second vote settles what it is there to settle
         return calibrate(
             logits,
             evidence.labels,

@@ -122,7 +122,8 @@ def fit_auto(
         blender, blend, calibration = _through_noise(
             blender, worth_keeping(plain, blend.weights), calibration, task.fold
         )
-        if given_logits is None:
+        blend = blend.evened()
+        if given_logits is None and np.mean(evidence.labels.weight > 1) < sizes.VOTED_AGAIN_FOR_NETWORK:
             likelihood = blender.evidence.likelihood(calibration.matrix)
             blend = with_a_network(blend, task, linear_of(plain).view.basis, calibration.probs, likelihood)
     elif evidence.labels.weight.max() > 1:

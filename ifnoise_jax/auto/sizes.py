@@ -18,6 +18,7 @@ ROWS_FOR_GAUSSIAN = 20_000  # it helps when rows are few; past this the softmaxe
 ROWS_FOR_CLUSTERS = 5000  # past this, counts from the plain fits no longer merge two classes
 
 ROWS_FOR_NETWORK = 500  # with fewer, a network does not beat the blend that teaches it
+VOTED_AGAIN_FOR_NETWORK = 0.5  # of the rows with several votes: past this, the blend needs no cleaner targets
 IMBALANCE_FOR_NETWORK = 4  # past this, jitter hands a rare class's border to its commoner neighbour
 
 
