@@ -105,7 +105,7 @@ def fit_auto(
     announce: Callable[[str], object] = lambda phase: None,
 ) -> Learnt:
     features = data.features.flat()
-    sizes.require_affordable(*features.dense.shape, data.num_classes)
+    sizes.require_affordable(features.num_rows, features.dense.shape[1], data.num_classes)
     folds, small = data._replace(features=features).folds(seed)
     task = Task(features.take(folds.rows), folds.fold, data.num_classes, seed)
     evidence = Evidence(folds.votes, folds.trusted, data.num_classes)

@@ -47,7 +47,11 @@ def run(arguments: Namespace) -> None:
         predictor.class_names[index] if is_known else None
         for index, is_known in zip(probabilities.argmax(1), known, strict=True)
     ]
-    columns = {"id": ids, "predicted_label": labels, "confidence": rounded(probabilities.max(1))}
+    columns: dict[str, list[Any]] = {
+        "id": ids,
+        "predicted_label": labels,
+        "confidence": rounded(probabilities.max(1)),
+    }
     if arguments.probabilities:
         columns |= {
             f"probability_{name}": rounded(each)

@@ -101,7 +101,7 @@ def embed(
                 yield list(batch), forward()(pad_to(np.stack(list(batch.values())), count))[: len(batch)]
 
     return [
-        row if row is None else row * (_WEIGHT / max(np.linalg.norm(row), 1e-9))
+        row if row is None else row * (_WEIGHT / max(float(np.linalg.norm(row)), 1e-9))
         for row in cached_features(keys, computed)
     ]
 

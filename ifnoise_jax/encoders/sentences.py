@@ -58,7 +58,7 @@ class SentenceEncoder:
 
     def _heads(self) -> list[Callable[[np.ndarray], np.ndarray]]:
         """What turns a text's tokens into its vector: a pooling, and then any dense layers."""
-        heads = []
+        heads: list[Callable[..., np.ndarray]] = []
         for module in self.source.settings("modules.json", required=False):
             if module["type"].endswith("Pooling"):
                 settings = self.source.settings(f"{module['path']}/config.json")

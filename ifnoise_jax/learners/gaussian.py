@@ -41,7 +41,7 @@ class GaussianLearner(Learner):
         self._trains = (fold != np.arange(NUM_FOLDS + 1)[:, None])[:, None]
         self._width = max(values.any(1).sum(), 1)
         parts = [(own := values[:, fold == number]) @ own.T for number in range(NUM_FOLDS)]
-        self._moments = [np.linalg.eigh(sum(parts) - part) for part in (*parts, 0)]
+        self._moments = [np.linalg.eigh(sum(parts) - part) for part in (*parts, 0 * parts[0])]
 
     def _maximise(self, shares: np.ndarray, shrinkage: float) -> np.ndarray:
         """[F, K, N] -> the weights [F, K, D] on the design."""

@@ -41,4 +41,5 @@ class NaiveBayesLearner(Learner):
         return min((self._solve(likelihood, each) for each in _SMOOTHINGS), key=lambda fit: fit.loss)
 
     def term(self, fit: Fit) -> Term:
-        return Term("plain", self._basis, *fit.state, self._block)
+        weights, bias = fit.state
+        return Term("plain", self._basis, weights, bias, self._block)

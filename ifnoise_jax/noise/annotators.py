@@ -67,7 +67,7 @@ def annotator_offsets(votes: Votes, trust: np.ndarray, posterior: np.ndarray) ->
     log_joint = pad_to(
         np.log(np.maximum(posterior, TINY), dtype=np.float32), num_rows, fill=-np.log(posterior.shape[1])
     )
-    offsets, strengths = np.zeros_like(log_joint), np.float32([20, 60])
+    offsets, strengths = np.zeros_like(log_joint), np.array([20, 60], np.float32)
     for step in range(_ROUNDS):
         current, tried = softmax(log_joint + offsets, axis=1), []
         for strength in _STRENGTHS:

@@ -22,7 +22,7 @@ from ..runtime.padding import bucket, pad_to
 _FOLDS, _MOST_LANDMARKS, _ROWS_A_BLOCK = 8, 512, 8192
 _SMOOTHING = 0.01  # of the chance, spread over the classes: an unreviewed certainty is not to be believed
 _SPREADS = (0.0, 1.0, 2.0, 4.0, 8.0)  # of the correction, in logits
-_SIGNAL_SPREADS = np.float32([0.5, 0.5, 1.5, 4.0])
+_SIGNAL_SPREADS = np.array([0.5, 0.5, 1.5, 4.0], np.float32)
 _KERNEL_SHARES = {"same label": 0.1, "similar": 0.8, "both": 0.1}
 
 
@@ -109,7 +109,7 @@ def taught_posterior(
     signals = (np.stack([start, model, shares, 0 * shares], -1) * _SIGNAL_SPREADS).astype(np.float32)
     basis = _basis(features, given, reviewed.rows[:: -(-count // _MOST_LANDMARKS)])
     size, width = bucket(count, 128), bucket(basis.shape[1], 128)
-    known = _Rows._make(pad_to(each[reviewed.rows], size) for each in (start, signals, basis))
+    known: Any = _Rows._make(pad_to(each[reviewed.rows], size) for each in (start, signals, basis))
     known.signals[:count, :, -1] = _SIGNAL_SPREADS[-1] * shares[reviewed.rows] * reviewed.by_hand[:, None]  # type: ignore[index]
     fold, truth = (
         pad_to(np.arange(count) % _FOLDS, size, fill=-1),

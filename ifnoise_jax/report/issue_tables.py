@@ -31,7 +31,7 @@ def verdict_columns(audit: Audit) -> Columns:
 def issue_columns(audit: Audit) -> Columns:
     """Worst first."""
     groups, conflicting, twins, _, outlier = audit.oddities
-    columns = {
+    columns: dict[str, Any] = {
         "id": list(audit.examples.ids),
         **verdict_columns(audit),
         "reviewed": audit.reviewed.tolist(),

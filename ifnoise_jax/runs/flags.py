@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -18,7 +18,7 @@ from ..tables.sheets import Opening, Sheet, folded
 from ..tables.values import Conventions
 from .files import CONFIG, read_json
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 
 
 def _root_of(path: Path) -> Path | None:
