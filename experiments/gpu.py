@@ -34,7 +34,7 @@ def _agreement(method: str) -> dict[str, Any]:
     labels = add_noise(0, inputs, digits.train_labels[:512], "symm:0.2").labels
     outputs = []
     for device in (jax.devices()[0], jax.devices("cpu")[0]):
-        with jax.default_device(device), jax.default_matmul_precision("highest"):
+        with jax.default_device(device):
             if method == "auto":
                 rows = inputs.reshape(len(inputs), -1)
                 outputs.append(NoiseRobustClassifier().fit(rows, labels).predict_proba(rows))

@@ -41,22 +41,12 @@ def our_steps(
     settings = {"batch_size": BATCH, "optimizer": "sgd", "epochs": 10_000, **SGD, **settings}
     setup = resolve_setup(choose(method, model, settings), inputs.shape, classes)
     given = Votes.from_columns(labels[:, None]).distributions()
-    loop = Loop(
-        key,
-        setup.recipe,
-        setup.module,
-        setup.initializer(inputs),
-        setup.optimizer,
-        inputs,
-        given,
-        classes,
-        setup.options,
-    )
+    loop = Loop(key, setup, inputs, given, classes)
     keys, learner, layout = StageKeys.derive(key, 0), loop.learners[stage], loop.layout
     states = [
         layout.replicate(first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None))
     ]
-    step = compile_step(learner, layout, True, states[0].variables["params"])
+    step = compile_step(learner, layout, True, states[0])
     order = epoch_order(key, 0, loop.training_rows, setup.options)
     fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.labels, loop.feed.resident)
 

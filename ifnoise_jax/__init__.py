@@ -11,23 +11,29 @@ if TYPE_CHECKING:
     from .classifier import NoiseRobustClassifier
     from .datasets import Dataset, load_dataset
     from .datasets.planted import NoisyLabels, add_noise
+    from .encoders.sentences import load_text_encoder
     from .errors import InputError, TrainingError
     from .labels import Labels
     from .methods.protocol import Method, MethodState, Problem, Progress, Snapshot, Stage
     from .models.linen import Outputs
     from .models.stored import Model, load_model
+    from .noise.calibration import refit_transition
     from .noise.verdicts import LabelIssues
     from .runs.python_api import Run, audit_labels, load_run
     from .training.api import Result, train
+    from .training.correction import Correction, CorrectionState, make_correction
     from .training.pmap import PmapTrainer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "training.api": ("Result", "train"),
     "auto.probabilities": ("find_label_issues",),
     "noise.verdicts": ("LabelIssues",),
     "runs.python_api": ("Run", "audit_labels", "load_run"),
+    "training.correction": ("Correction", "CorrectionState", "make_correction"),
+    "noise.calibration": ("refit_transition",),
+    "encoders.sentences": ("load_text_encoder",),
     "labels": ("Labels",),
     "models.linen": ("Outputs",),
     "classifier": ("NoiseRobustClassifier",),
@@ -40,10 +46,11 @@ _MODULES = {
 }
 
 __all__ = [
-    "Dataset", "InputError", "LabelIssues", "Labels", "Method", "MethodState", "Model",
-    "NoiseRobustClassifier", "NoisyLabels", "Outputs", "PmapTrainer", "Problem", "Progress", "Result",
-    "Run", "Snapshot", "Stage", "TrainingError", "add_noise", "audit_labels", "core", "find_label_issues",
-    "load_dataset", "load_model", "load_run", "train",
+    "Correction", "CorrectionState", "Dataset", "InputError", "LabelIssues", "Labels", "Method",
+    "MethodState", "Model", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "PmapTrainer", "Problem",
+    "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "add_noise", "audit_labels", "core",
+    "find_label_issues", "load_dataset", "load_model", "load_run", "load_text_encoder", "make_correction",
+    "refit_transition", "train",
 ]  # fmt: skip
 
 old_paths.serve(__name__)

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from .. import __version__
 from ..errors import InputError
+from ..runtime.paths import as_path
 
 _SETTING = "setting:"
 _TRAIN_HELP = """\
@@ -42,7 +43,7 @@ def _add_spelling(group: argparse._ArgumentGroup) -> None:
 
 def _add_review(review: argparse.ArgumentParser) -> None:
     add = review.add_argument
-    add("run", type=Path, metavar="RUN", help="a run folder")
+    add("run", type=as_path, metavar="RUN", help="a run folder")
     add(
         "--answers",
         type=Path,
@@ -69,7 +70,12 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add("--model", help="linear, mlp, cnn, resnet18 and more (default: cnn from 16 x 16 pixels, else mlp)")
     add("--seed", type=int, default=0)
     add("--epochs", dest=f"{_SETTING}epochs", metavar="N", help="the total over all stages")
-    add("--out", type=Path, metavar="FOLDER", help="the run folder; default: a new one under runs/")
+    add(
+        "--out",
+        type=as_path,
+        metavar="FOLDER",
+        help="local, or remote as in gs://bucket/run; default: a new one under runs/",
+    )
     existing = train.add_mutually_exclusive_group()
     existing.add_argument("--overwrite", action="store_true", help="replace the run in --out")
     existing.add_argument("--resume", action="store_true", help="continue the run in --out")
@@ -150,7 +156,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     )
     _add_train(train)
     predict = commands.add_parser("predict", help="label new data with a run's model", allow_abbrev=False)
-    predict.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    predict.add_argument("run", type=as_path, metavar="RUN", help="a run folder")
     predict.add_argument("data", type=Path, metavar="DATA", help="data like the run's; it needs no labels")
     predict.add_argument(
         "--out", type=Path, required=True, metavar="FILE", help="CSV, TSV, xlsx, Parquet or JSON"
@@ -164,7 +170,7 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
         )
     )
     report = commands.add_parser("report", help="make a run's report again", allow_abbrev=False)
-    report.add_argument("run", type=Path, metavar="RUN", help="a run folder")
+    report.add_argument("run", type=as_path, metavar="RUN", help="a run folder")
     commands.add_parser("methods", help="list the methods and models, with their settings")
 
     # Any other flag of `train` is a setting. The library knows them, and checks them.

@@ -13,6 +13,7 @@ from ..runs.files import REVIEWS
 from ..runs.flags import Spelling
 from ..runs.ownership import RECORD, owned_files
 from ..runs.predict import Predictor
+from ..runtime.paths import is_remote
 from ..runtime.process import tune_process
 from ..tables.formats import writer_for
 
@@ -23,9 +24,18 @@ def _require_free(arguments: Namespace) -> None:
         raise InputError(f"there is no file or folder {data}")
     if out.is_dir():
         raise InputError("--out must be a new file, not a folder")
+    if str(out).startswith(("gs:/", "s3:/")):
+        raise InputError("--out must be a local file")
     if not out.exists():
         return
-    inputs = [data, *(run / name for name in (*owned_files(run), RECORD, REVIEWS) if (run / name).exists())]
+    inputs = [
+        data,
+        *(
+            run / name
+            for name in (*owned_files(run), RECORD, REVIEWS)
+            if not is_remote(run) and (run / name).exists()
+        ),
+    ]
     if any(map(out.samefile, inputs)):
         raise InputError("--out must be a new file, not the data itself or one of the run's files")
     if not arguments.overwrite:

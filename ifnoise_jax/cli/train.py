@@ -8,9 +8,10 @@ from typing import Any
 
 from ..auto.plans import AUTO
 from ..datasets import DATASETS, is_named
+from ..datasets.own_images import load_own_images
 from ..errors import InputError, require_known
 from ..runs.flags import Reading
-from ..runs.named import run_named
+from ..runs.named import load_requested, run_named
 from ..runs.own import run_named_auto
 from ..runs.request import Request
 from ..runs.starting import folder_for, start_own
@@ -18,10 +19,12 @@ from ..runtime.process import join_hosts, tune_process
 from .arguments import settings_among
 from .summary import summarize
 
-_ONE_HOST = "several hosts train a network on a named data set; auto and own data run on one"
+_ONE_HOST = (
+    "several hosts train a network on a named data set or a folder of images; auto and tables run on one"
+)
 
 
-def _run_named(arguments: Namespace, settings: dict[str, Any]) -> None:
+def _run_named(arguments: Namespace, settings: dict[str, Any], load: Any = load_requested) -> None:
     data = arguments.data.lower() if arguments.data.lower() in DATASETS else arguments.data
     method, model = (arguments.method or "tv-if").lower(), arguments.model and arguments.model.lower()
     request = Request(
@@ -35,9 +38,9 @@ def _run_named(arguments: Namespace, settings: dict[str, Any]) -> None:
     folder = folder_for(
         request, (arguments.out, arguments.overwrite, arguments.resume), arguments.distributed
     )
-    metrics = (run_named_auto if method == AUTO else run_named)(request, folder)
+    metrics = run_named_auto(request, folder) if method == AUTO else run_named(request, folder, load)
     if folder.is_writer:
-        print(summarize(metrics, folder.path))
+        print(summarize(metrics, folder.address))
 
 
 def run(arguments: Namespace) -> None:
@@ -56,7 +59,12 @@ def run(arguments: Namespace) -> None:
     if arguments.noise:
         raise InputError("--noise corrupts a named data set; your own labels are used as they are")
     if arguments.distributed:
-        raise InputError(_ONE_HOST)
+        if not data.is_dir() or set(given) - {"pixels", "image_size", "test"}:
+            raise InputError(_ONE_HOST)
+        size = Reading(pixels=True, image_size=arguments.image_size).encoders.image_size
+        return _run_named(
+            arguments, settings, lambda request: load_own_images(data, arguments.test, size, print)
+        )
     tune_process()
     asked, place = (
         (arguments.method, arguments.model, arguments.seed, settings),

@@ -5,7 +5,13 @@ Conventions: K classes; `logits` and `probs` are one example's prediction p of t
 """
 
 from .annotators import annotator_transition, shrunk_share, skilled_column, vote_evidence
-from .dirichlet import dirichlet_mean, dirichlet_sample, dirichlet_update, sampled_confusion
+from .dirichlet import (
+    dirichlet_mean,
+    dirichlet_sample,
+    dirichlet_schedule,
+    dirichlet_update,
+    sampled_confusion,
+)
 from .estimators import (
     anchor_indices,
     anchor_transition,
@@ -75,6 +81,7 @@ __all__ = [
     "cross_entropy",
     "dirichlet_mean",
     "dirichlet_sample",
+    "dirichlet_schedule",
     "dirichlet_update",
     "dmi_loss",
     "double_pair_matrix",

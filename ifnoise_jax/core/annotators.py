@@ -8,9 +8,11 @@ import chex
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Label, Scalar, normalize, safe_log
 
 
+@exact
 def shrunk_share(counts: Array, total: Scalar, prior: Array, strength: Scalar) -> Array:
     """The mean of a Dirichlet posterior: (counts + s prior) / (total + s).
 
@@ -30,6 +32,7 @@ def shrunk_share(counts: Array, total: Scalar, prior: Array, strength: Scalar) -
     return (counts + strength * prior) / (total + strength)
 
 
+@exact
 def skilled_column(shared: Array, label: Label, accuracy: Scalar, expected: Scalar) -> Array:
     """The prior for Q_a[j]: Q[j], with its entry j times odds(accuracy) / odds(expected).
 
@@ -47,6 +50,7 @@ def skilled_column(shared: Array, label: Label, accuracy: Scalar, expected: Scal
     return normalize(shared * jnp.where(is_own, accuracy * (1 - expected), (1 - accuracy) * expected), shared)
 
 
+@exact
 def vote_evidence(own: Array, shared: Array) -> Array:
     """log Q_a[j] - log Q[j]: what knowing the annotator adds to a vote's log-likelihood of each true class.
 
@@ -61,6 +65,7 @@ def vote_evidence(own: Array, shared: Array) -> Array:
     return safe_log(own) - safe_log(shared)
 
 
+@exact
 def annotator_transition(columns: Array, label_counts: Array) -> Array:
     """T_a[k, j] = P(a says j | true = k, a says something), in proportion to n_j Q_a[j, k].
 

@@ -1,13 +1,20 @@
 """A Dirichlet posterior over each row of T (Zhang, Niu and Sugiyama, 2021)."""
 
+import math
+
 import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Scalar, normalize_rows, sample_class
 
+SETTLED_COUNTS = 5120  # the authors' beta2 B / (1 - beta1)
+_AUTHORS_MEMORY = 1000  # steps: 1 / (1 - beta1)
 
+
+@exact
 def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | None = None) -> Array:
     """C[i, j] = #{n: z_n = i, y_n = j}, with z_n drawn from p_n (TV paper).
 
@@ -28,6 +35,7 @@ def sampled_confusion(key: Array, probs: Array, labels: Array, weights: Array | 
     return jnp.zeros((num_classes, num_classes)).at[drawn, labels.reshape(batch_size, -1)].add(counts)
 
 
+@exact
 def dirichlet_update(
     concentration: Array, confusion: Array, beta1: Scalar = 0.999, beta2: Scalar = 0.01
 ) -> Array:
@@ -46,6 +54,7 @@ def dirichlet_update(
     return beta1 * concentration + beta2 * confusion
 
 
+@exact
 def dirichlet_mean(concentration: Array) -> Array:
     """T[i] = A[i] / sum(A[i]), the point estimate (TV paper). An empty row gives the identity's.
 
@@ -62,6 +71,7 @@ def dirichlet_mean(concentration: Array) -> Array:
     return normalize_rows(concentration)
 
 
+@exact
 def dirichlet_sample(key: Array, concentration: Array) -> Array:
     """T[i] ~ Dirichlet(A[i]) (TV paper), drawn in log space so that tiny entries are safe.
 
@@ -92,3 +102,30 @@ def left_out_columns(seen: Array, prior: Array, posterior: Array, labels: Array,
     """
     others = jax.nn.relu(seen[:, labels].T - counts[:, None] * posterior) + prior[:, labels].T
     return others / (jax.nn.relu(seen.sum(1) - counts.sum() * posterior) + prior.sum(1))
+
+
+def dirichlet_schedule(
+    num_classes: int, steps: int, batch_size: int, prior: float = 30.0, memory: float = 0.1
+) -> tuple[Array, Array, Array]:
+    """TVD's constants for a run of any length. The published ones suit 4,000 steps of 512 rows alone.
+
+    With m = memory x steps: beta1 = exp(-1 / m), beta2 = 5120 / (B m), and A starts at prior (1000 / m) I.
+    A shorter memory counts faster, so the prior grows with it, and lasts until the network has learnt.
+
+    Args:
+        num_classes: K.
+        steps: of the whole run.
+        batch_size: B, over all devices.
+        prior: the first diagonal, at the authors' memory of 1,000 steps.
+        memory: the share of the run that the counts remember.
+
+    Returns:
+        The first A [K, K], and the `beta1` and `beta2` of `dirichlet_update`.
+    """
+    remembered = memory * steps
+    first = prior * _AUTHORS_MEMORY / remembered * jnp.eye(num_classes)
+    return (
+        first,
+        jnp.float32(math.exp(-1 / remembered)),
+        jnp.float32(SETTLED_COUNTS / (batch_size * remembered)),
+    )

@@ -5,9 +5,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Scalar, normalize, normalize_rows
 
 
+@exact
 def anchor_indices(probs: Array, percentile: Scalar | None = None) -> Array:
     """The row at `percentile` of each class's predicted probability (Patrini et al., 2017).
 
@@ -29,6 +31,7 @@ def anchor_indices(probs: Array, percentile: Scalar | None = None) -> Array:
     return jnp.argsort(probs, axis=0)[jnp.broadcast_to(rank, num_classes), jnp.arange(num_classes)]
 
 
+@exact
 def anchor_transition(probs: Array, percentile: Scalar | None = None) -> Array:
     """T[i] = the prediction at class i's anchor (Patrini et al., 2017).
 
@@ -42,6 +45,7 @@ def anchor_transition(probs: Array, percentile: Scalar | None = None) -> Array:
     return normalize_rows(probs[anchor_indices(probs, percentile)])
 
 
+@exact
 def counted_transition(classes: Array, label_counts: Array) -> Array:
     """T[i] = the given labels of the rows in class i, as shares.
 
@@ -58,6 +62,7 @@ def counted_transition(classes: Array, label_counts: Array) -> Array:
     return normalize_rows(jax.ops.segment_sum(label_counts, classes, label_counts.shape[1]))
 
 
+@exact
 def dual_transition(probs: Array, label_counts: Array, percentile: Scalar | None = None) -> Array:
     """T = T(true -> predicted) T(predicted -> given), in that order (Yao et al., 2020).
 
@@ -72,6 +77,7 @@ def dual_transition(probs: Array, label_counts: Array, percentile: Scalar | None
     return anchor_transition(probs, percentile) @ counted_transition(probs.argmax(1), label_counts)
 
 
+@exact
 def likelihood_transition(probs: Array, label_counts: Array, start: Array, steps: int = 100) -> Array:
     """The T that maximises sum_n log (T^T p_n)_y, with p held fixed, by EM.
 

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from .posterior import gated_ptm, gated_ptm_vectors, min_norm_ptm, small_loss_gate
+from .precision import exact
 from .simplex import Label, Scalar, normalize, normalize_rows
 
 
@@ -15,6 +16,7 @@ def covariance_trace(pushed: Array) -> Array:
     return jax.nn.relu(pushed.sum() - jnp.sum(pushed**2))
 
 
+@exact
 def uncertainty(matrix: Array, probs: Array) -> Array:
     """sigma(M) = ||v||_1 - ||v||_2^2 with v = M^T p (IF paper, section 3.3).
 
@@ -38,6 +40,7 @@ def _error_covariance(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar) -> 
     return correlation * jnp.where(positive, jnp.sqrt(jnp.where(positive, product, 1)), 0)
 
 
+@exact
 def kalman_gain(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> Array:
     """The gain (sigma_T - c) / (sigma_T + sigma_W - 2c), c = rho sqrt(sigma_T sigma_W) (IF paper, eq. 10).
 
@@ -59,6 +62,7 @@ def kalman_gain(sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> 
     return jnp.where(defined, jnp.clip(gain, 0, 1), 0.5)
 
 
+@exact
 def fusion_error(gain: Scalar, sigma_t: Scalar, sigma_w: Scalar, correlation: Scalar = 0.0) -> Array:
     """(1 - g)^2 sigma_T + g^2 sigma_W + 2 g (1 - g) rho sqrt(sigma_T sigma_W) (IF paper, eq. 21).
 
@@ -75,6 +79,7 @@ def fusion_error(gain: Scalar, sigma_t: Scalar, sigma_w: Scalar, correlation: Sc
     return (1 - gain) ** 2 * sigma_t + gain**2 * sigma_w + 2 * gain * (1 - gain) * covariance
 
 
+@exact
 def fuse(transition: Array, ptm: Array, gain: Scalar) -> Array:
     """(1 - gain) T + gain W (IF paper, eq. 9).
 
@@ -90,6 +95,7 @@ def fuse(transition: Array, ptm: Array, gain: Scalar) -> Array:
     return (1 - gain) * transition + gain * ptm
 
 
+@exact
 def fused_matrix(logits: Array, label: Label, transition: Array, correlation: Scalar = 0.0) -> Array:
     """`fuse` of T and the gated least-norm W at the Kalman gain (IF paper, algorithm 1, lines 3 to 5).
 
@@ -111,6 +117,7 @@ def fused_matrix(logits: Array, label: Label, transition: Array, correlation: Sc
     return fuse(transition, ptm, jax.lax.stop_gradient(gain))
 
 
+@exact
 def fused_column(
     logits: Array, label: Label, column: Array, pushed: Array, correlation: Scalar = 0.0
 ) -> Array:
@@ -138,6 +145,7 @@ def _clip_negatives(values: Array) -> Array:
     return jnp.where(values >= 0, values, 0)
 
 
+@exact
 def revise_transition(transition: Array, slack: Array) -> Array:
     """normalise_rows(max(T + slack, 0)) (IF paper, section 4.1).
 
@@ -153,6 +161,7 @@ def revise_transition(transition: Array, slack: Array) -> Array:
     return normalize_rows(_clip_negatives(transition + slack))
 
 
+@exact
 def revise_ptm_column(column: Array, slack_column: Array) -> Array:
     """normalise(max(W[:, y] + slack, 0)): revision of a PTM's column (IF paper, section 4.1).
 

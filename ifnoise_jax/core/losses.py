@@ -5,9 +5,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Label, Scalar, log_weighted_sum
 
 
+@exact
 def cross_entropy(logits: Array, label: Label) -> Array:
     """-log p_y.
 
@@ -22,6 +24,7 @@ def cross_entropy(logits: Array, label: Label) -> Array:
     return -jax.nn.log_softmax(logits)[label]
 
 
+@exact
 def forward_loss(logits: Array, column: Array) -> Array:
     """-log (T^T p)_y (Patrini et al., 2017; IF paper, eq. 1).
 
@@ -40,6 +43,7 @@ def forward_loss(logits: Array, column: Array) -> Array:
     return -log_weighted_sum(column, jax.nn.log_softmax(logits))
 
 
+@exact
 def posterior_forward_loss(logits: Array, column: Array) -> Array:
     """-log sum_i W[i, y] p_i (IF paper, eq. 6).
 
@@ -53,6 +57,7 @@ def posterior_forward_loss(logits: Array, column: Array) -> Array:
     return forward_loss(logits, column)
 
 
+@exact
 def posterior_reweight_loss(logits: Array, column: Array) -> Array:
     """sum_i W[i, y] (-log p_i) (IF paper, eq. 3).
 
@@ -65,9 +70,10 @@ def posterior_reweight_loss(logits: Array, column: Array) -> Array:
     """
     chex.assert_rank(logits, 1)
     chex.assert_equal_shape([logits, column])
-    return -column @ jax.nn.log_softmax(logits)
+    return -column @ jnp.where(column == 0, 0, jax.nn.log_softmax(logits))  # 0 log 0 is 0
 
 
+@exact
 def backward_loss(logits: Array, inverse_row: Array, floor: Scalar = 1e-7) -> Array:
     """sum_k inv(T)[y, k] (-log p_k) (Patrini et al., 2017).
 
@@ -83,7 +89,7 @@ def backward_loss(logits: Array, inverse_row: Array, floor: Scalar = 1e-7) -> Ar
     """
     chex.assert_equal_shape([logits, inverse_row])
     log_probs = jax.nn.log_softmax(logits)
-    return -inverse_row @ jnp.where(inverse_row < 0, jnp.maximum(log_probs, jnp.log(floor)), log_probs)
+    return -inverse_row @ jnp.where(inverse_row <= 0, jnp.maximum(log_probs, jnp.log(floor)), log_probs)
 
 
 def _importance(logits: Array, label: Label, column: Array) -> Array:
@@ -92,6 +98,7 @@ def _importance(logits: Array, label: Label, column: Array) -> Array:
     return jnp.exp(forward_loss(logits, column) - cross_entropy(logits, label))
 
 
+@exact
 def reweight_loss(logits: Array, label: Label, column: Array) -> Array:
     """-w log p_y, with the constant weight w = p_y / (T^T p)_y (Liu and Tao, 2015).
 
@@ -106,6 +113,7 @@ def reweight_loss(logits: Array, label: Label, column: Array) -> Array:
     return jax.lax.stop_gradient(_importance(logits, label, column)) * cross_entropy(logits, label)
 
 
+@exact
 def revision_loss(logits: Array, label: Label, column: Array) -> Array:
     """`reweight_loss` with the gradient flowing through w, and so into T (Xia et al., 2019).
 

@@ -4,10 +4,12 @@ import chex
 import jax
 from jax import Array
 
+from .precision import exact
 from .simplex import Label
 from .total_variation import total_variation
 
 
+@exact
 def average_total_variation(estimate: Array, truth: Array) -> Array:
     """mean_i d_TV(estimate[i], truth[i]): the TV paper's error of a matrix.
 
@@ -22,6 +24,7 @@ def average_total_variation(estimate: Array, truth: Array) -> Array:
     return jax.vmap(total_variation)(estimate, truth).mean()
 
 
+@exact
 def estimation_error(matrix: Array, true_label: Label, label: Label) -> Array:
     """1 - W[y*, y], for one example (IF paper, section 4.2).
 

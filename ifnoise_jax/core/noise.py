@@ -5,11 +5,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Label, Scalar
 
 _RANDOM_DRAWS = 200
 
 
+@exact
 def symmetric_matrix(num_classes: int, rate: Scalar = 0.5) -> Array:
     """(1 - r) I + r (1 - I) / (K - 1): flips to every other class alike (the TV paper's Symm).
 
@@ -24,6 +26,7 @@ def symmetric_matrix(num_classes: int, rate: Scalar = 0.5) -> Array:
     return (1 - rate) * identity + rate * (1 - identity) / (num_classes - 1)
 
 
+@exact
 def pair_matrix(num_classes: int, rate: Scalar = 0.4) -> Array:
     """Pair(r): T[i, i] = 1 - r, and T[i, i + 1] = r, cyclically (the TV paper's Pair).
 
@@ -41,6 +44,7 @@ def pair_matrix(num_classes: int, rate: Scalar = 0.4) -> Array:
     return (1 - rate) * identity + rate * jnp.roll(identity, 1, axis=1)
 
 
+@exact
 def double_pair_matrix(num_classes: int, rate: Scalar = 0.44) -> Array:
     """Pair(1.5 b) Pair(b), with b set by the rate; 0.44 gives Pair(0.3) Pair(0.2) (the TV paper's Pair2).
 
@@ -57,6 +61,7 @@ def double_pair_matrix(num_classes: int, rate: Scalar = 0.44) -> Array:
     return pair_matrix(num_classes, jnp.minimum(1.5 * step, 1)) @ pair_matrix(num_classes, step)
 
 
+@exact
 def tridiagonal_matrix(num_classes: int, rate: Scalar = 0.42) -> Array:
     """Pair(b) Pair(b)^T with 2 b (1 - b) = rate, which is at most 0.5 (the TV paper's Trid).
 
@@ -71,6 +76,7 @@ def tridiagonal_matrix(num_classes: int, rate: Scalar = 0.42) -> Array:
     return pair @ pair.T
 
 
+@exact
 def random_matrix(key: Array, num_classes: int, rate: Scalar = 0.5) -> Array:
     """Dirichlet(0.5) rows mixed with I so that the mean diagonal is 1 - rate (the TV paper's Rand).
 
@@ -100,6 +106,7 @@ def random_matrix(key: Array, num_classes: int, rate: Scalar = 0.5) -> Array:
     return jnp.where(attempt < _RANDOM_DRAWS, draw(attempt), jnp.nan)
 
 
+@exact
 def instance_flip_rates(key: Array, num_rows: int, rate: Scalar) -> Array:
     """q_n ~ Normal(rate, 0.1^2), truncated to [0, 1] (IF paper, algorithm 2, line 1).
 
@@ -114,6 +121,7 @@ def instance_flip_rates(key: Array, num_rows: int, rate: Scalar) -> Array:
     return rate + 0.1 * jax.random.truncated_normal(key, -rate / 0.1, (1 - rate) / 0.1, (num_rows,))
 
 
+@exact
 def instance_noise_row(scores: Array, true_label: Label, flip_rate: Scalar) -> Array:
     """1 - q at y*, and q softmax(scores) over the other classes (IF paper, algorithm 2, lines 5 to 7).
 

@@ -5,9 +5,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Scalar, normalize
 
 
+@exact
 def part_weights(features: Array, parts: Array, steps: int = 50) -> Array:
     """h(x) = argmin ||x - h Z|| over the simplex (Xia et al., 2020).
 
@@ -26,6 +28,7 @@ def part_weights(features: Array, parts: Array, steps: int = 50) -> Array:
     return normalize(weights, uniform)
 
 
+@exact
 def factorize_parts(key: Array, features: Array, num_parts: int, steps: int = 50) -> Array:
     """Non-negative parts Z with X ~ H Z, and H's rows on the simplex (Xia et al., 2020).
 
@@ -81,6 +84,7 @@ def _project_to_simplex(point: Array) -> Array:
     return jax.nn.relu(point - shifts.max())
 
 
+@exact
 def part_dependent_bases(probs: Array, weights: Array, prior: Array, ridge: Scalar = 0.01) -> Array:
     """The bases P of T(x) = sum_r h_r(x) P[r], fitted to anchors (Xia et al., 2020; IF paper, eq. 25).
 

@@ -5,9 +5,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Label, normalize
 
 
+@exact
 def bayes_posterior_matrix(probs: Array, transition: Array) -> Array:
     """W[i, j] = p_i T[i, j] / sum_k p_k T[k, j] (IF paper, eq. 2). A label that cannot occur leaves p.
 
@@ -26,6 +28,7 @@ def bayes_posterior_matrix(probs: Array, transition: Array) -> Array:
     return normalize(probs[:, None] * transition, probs[:, None], axis=0)
 
 
+@exact
 def bayes_posterior(probs: Array, column: Array) -> Array:
     """p_i T[i, y] / sum_k p_k T[k, y]: column y of W (IF paper, eq. 2).
 
@@ -40,6 +43,7 @@ def bayes_posterior(probs: Array, column: Array) -> Array:
     return normalize(probs * column, probs)
 
 
+@exact
 def min_norm_ptm(probs: Array, label_distribution: Array) -> Array:
     """W = p r^T / ||r||^2, the least Frobenius norm under W r = p (IF paper, eq. 8).
 
@@ -59,6 +63,7 @@ def min_norm_ptm(probs: Array, label_distribution: Array) -> Array:
     return jnp.outer(probs, label_distribution) / jnp.where(squared_norm > 0, squared_norm, 1)
 
 
+@exact
 def small_loss_gate(logits: Array, label: Label) -> Array:
     """-log p_y < mean_k(-log p_k): whether the label's loss is small (IF paper, appendix B.5).
 
@@ -74,6 +79,7 @@ def small_loss_gate(logits: Array, label: Label) -> Array:
     return logits[label] > logits.mean()
 
 
+@exact
 def gated_ptm(ptm: Array, gate: Array) -> Array:
     """normalise_columns(W + I) where the gate is open, else W (IF paper, appendix B.5).
 

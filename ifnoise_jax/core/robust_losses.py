@@ -6,9 +6,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from .losses import cross_entropy, forward_loss
+from .precision import exact
 from .simplex import Label, Scalar
 
 
+@exact
 def label_smoothing_loss(logits: Array, label: Label, smoothing: Scalar = 0.1) -> Array:
     """Cross-entropy against (1 - eps) e_y + eps / K (Szegedy et al., 2016).
 
@@ -23,6 +25,7 @@ def label_smoothing_loss(logits: Array, label: Label, smoothing: Scalar = 0.1) -
     return (1 - smoothing) * cross_entropy(logits, label) - smoothing * jax.nn.log_softmax(logits).mean()
 
 
+@exact
 def mae_loss(logits: Array, label: Label) -> Array:
     """||e_y - p||_1 = 2 (1 - p_y) (Ghosh et al., 2017).
 
@@ -39,6 +42,7 @@ def mae_loss(logits: Array, label: Label) -> Array:
     return -2 * jnp.expm1(-cross_entropy(logits, label))
 
 
+@exact
 def gce_loss(logits: Array, label: Label, exponent: Scalar = 0.7) -> Array:
     """(1 - p_y^a) / a, in a form whose gradient survives p_y = 0 (Zhang and Sabuncu, 2018).
 
@@ -53,6 +57,7 @@ def gce_loss(logits: Array, label: Label, exponent: Scalar = 0.7) -> Array:
     return -jnp.expm1(-exponent * cross_entropy(logits, label)) / exponent
 
 
+@exact
 def dmi_loss(logits: Array, label_counts: Array) -> Array:
     """-log(|det U| + 1e-3), with U = sum_n e_y p^T over a whole batch (Xu et al., 2019).
 
@@ -81,6 +86,7 @@ def _elr_probs(logits: Array) -> Array:
     return jnp.clip(jax.nn.softmax(logits.astype(jnp.float32)), 1e-4, 1 - 1e-4)
 
 
+@exact
 def elr_target(target: Array, logits: Array, momentum: Scalar = 0.7) -> Array:
     """t <- beta t + (1 - beta) p, from t = 0 (Liu et al., 2020).
 
@@ -96,6 +102,7 @@ def elr_target(target: Array, logits: Array, momentum: Scalar = 0.7) -> Array:
     return momentum * target + (1 - momentum) * probs / probs.sum()
 
 
+@exact
 def elr_loss(logits: Array, label: Label, target: Array, strength: Scalar = 3.0) -> Array:
     """-log p_y + lambda log(1 - <t, p>), with t a constant (Liu et al., 2020).
 
@@ -113,6 +120,7 @@ def elr_loss(logits: Array, label: Label, target: Array, strength: Scalar = 3.0)
     return cross_entropy(logits, label) + strength * jnp.log1p(-agreement)
 
 
+@exact
 def plc_relabel(mean_probs: Array, label: Label, threshold: Scalar) -> Array:
     """argmax p where p_y / max p < delta, else y (Zhang et al., 2021).
 
@@ -130,6 +138,7 @@ def plc_relabel(mean_probs: Array, label: Label, threshold: Scalar) -> Array:
     return jnp.where(mean_probs[label] < threshold * mean_probs.max(), mean_probs.argmax(), label)
 
 
+@exact
 def plc_loss(logits: Array, label: Label, mean_probs: Array, threshold: Scalar) -> Array:
     """Cross-entropy against the label that `plc_relabel` gives (Zhang et al., 2021).
 
@@ -150,6 +159,7 @@ def _cores_class_losses(logits: Array) -> Array:
     return -jnp.logaddexp(jax.nn.log_softmax(logits), jnp.log(1e-8))
 
 
+@exact
 def cores_loss(logits: Array, label: Label, prior: Array, strength: Scalar = 2.0) -> Array:
     """-log p_y - beta sum_k prior_k (-log(p_k + 1e-8)) (Cheng et al., 2021).
 
@@ -166,6 +176,7 @@ def cores_loss(logits: Array, label: Label, prior: Array, strength: Scalar = 2.0
     return cross_entropy(logits, label) - strength * prior @ _cores_class_losses(logits)
 
 
+@exact
 def cores_sieve(logits: Array, label: Label) -> Array:
     """-log p_y <= mean_k(-log(p_k + 1e-8)): whether to keep an example (Cheng et al., 2021).
 
@@ -179,6 +190,7 @@ def cores_sieve(logits: Array, label: Label) -> Array:
     return cross_entropy(logits, label) <= _cores_class_losses(logits).mean()
 
 
+@exact
 def ilfc_loss(logits: Array, label: Label, own_diagonal: Scalar, diagonal: Array, flips: Array) -> Array:
     """The Forward loss under T(x)[i, j] = (1 - d_i) flips[i, j], T(x)[i, i] = d_i (Berthon et al., 2021).
 

@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
+
 Scalar = Array | float
 Label = Array | int
 
@@ -33,6 +35,7 @@ def normalize_rows(matrix: Array) -> Array:
     return normalize(matrix, jnp.eye(matrix.shape[-1]))
 
 
+@exact
 def sample_class(key: Array, probs: Array) -> Array:
     """Draws a class from each vector along the last axis, with one random number a vector."""
     cumulative = jnp.cumsum(probs, -1)

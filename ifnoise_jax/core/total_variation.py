@@ -5,7 +5,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 
+
+@exact
 def total_variation(first: Array, second: Array) -> Array:
     """d_TV(p, q) = ||p - q||_1 / 2 (TV paper).
 
@@ -26,6 +29,7 @@ def total_variation(first: Array, second: Array) -> Array:
     return 0.5 * jnp.sum(jnp.sign(difference) * difference)
 
 
+@exact
 def pairwise_total_variation(key: Array, probs: Array, num_pairs: int, weights: Array | None = None) -> Array:
     """The regulariser R: mean d_TV over pairs of rows drawn with replacement (TV paper).
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from .precision import exact
 from .simplex import Label
 
 
@@ -21,14 +22,17 @@ class Transition(NamedTuple):
     bases: Array
     weights: Array
 
+    @exact
     def column(self, label: Label) -> Array:
         """T(x)[:, y]."""
         return self.weights @ self.bases[:, :, label]
 
+    @exact
     def push(self, probs: Array) -> Array:
         """T(x)^T p, the distribution of the given label."""
         return jnp.outer(self.weights, probs).ravel() @ self.bases.reshape(-1, len(probs))
 
+    @exact
     def matrix(self) -> Array:
         """T(x) in full."""
         return jnp.tensordot(self.weights, self.bases, 1)

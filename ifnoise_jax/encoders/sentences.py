@@ -131,3 +131,31 @@ class SentenceEncoder:
         vectors = np.array(cached_features(keys, functools.partial(self._computed, ids)))
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
         return vectors.round(6), cut  # a dead unit's rounding error would be scaled up into a feature
+
+
+def load_text_encoder(
+    name: str,
+) -> tuple[Any, dict[str, Any], Callable[[Sequence[str], int], dict[str, np.ndarray]]]:
+    """A pretrained BERT-family model in Flax, to fine-tune.
+
+    Args:
+        name: on the Hugging Face hub, such as "sentence-transformers/all-MiniLM-L6-v2", or a folder.
+
+    Returns:
+        A linen module `(ids, mask) -> [B, length, width]`; its variables; and `tokenize(texts, length)`,
+        which gives `{"ids": [N, length], "mask": [N, length]}`.
+    """
+    encoder = SentenceEncoder(Pretrained.find(name))
+
+    def tokenize(texts: Sequence[str], length: int) -> dict[str, np.ndarray]:
+        if not 2 < length <= encoder.max_tokens:
+            raise InputError(f"length must be from 3 to this model's {encoder.max_tokens}")
+        encoder.tokenizer.enable_truncation(length)
+        encoder.tokenizer.enable_padding(length=length)
+        encoded = encoder.tokenizer.encode_batch(list(texts))
+        return {
+            "ids": np.array([each.ids for each in encoded], np.int32),
+            "mask": np.array([each.attention_mask for each in encoded], np.int32),
+        }
+
+    return *load_bert(encoder.config, encoder.source.tensors()), tokenize

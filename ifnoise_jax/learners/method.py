@@ -9,6 +9,7 @@ from ..labels import Votes
 from ..models.terms import Term
 from ..runtime.arrays import as_key
 from ..training.api import Result, train_chosen
+from ..training.loop import Watching
 from ..training.setup import Choice
 from .folds import NUM_FOLDS
 from .interface import Fit, Learner, Task, held_out_loss
@@ -33,7 +34,7 @@ class MethodLearner(Learner):
             task.num_classes,
             self.choice,
             checkpoint_dir=self.checkpoints and self.checkpoints / f"fit{fold}",
-            progress=True,
+            watching=Watching(progress=True),
         )
 
     def fit(self, likelihood: np.ndarray, start: Fit | None = None) -> Fit:

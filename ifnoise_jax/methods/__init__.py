@@ -24,6 +24,7 @@ from .protocol import Recipe
 class Entry(NamedTuple):
     build: Callable[..., Recipe]
     paper: str
+    needs_labels: bool = False  # all rows' labels, before the first step
 
 
 _IF = "Jiang et al., ICLR 2022"
@@ -50,8 +51,8 @@ METHODS = {
     "ptd-f": Entry(ptd.ptd_f, "Xia et al., NeurIPS 2020"),
     "ptd-f-v": Entry(ptd.ptd_f_v, "Xia et al., NeurIPS 2020"),
     "dmi": Entry(dmi.dmi, "Xu et al., NeurIPS 2019"),
-    "ilfc": Entry(ilfc.ilfc, "Berthon et al., ICML 2021"),
+    "ilfc": Entry(ilfc.ilfc, "Berthon et al., ICML 2021", needs_labels=True),
     "elr": Entry(elr.elr, "Liu et al., NeurIPS 2020"),
-    "plc": Entry(plc.plc, "Zhang et al., ICLR 2021"),
+    "plc": Entry(plc.plc, "Zhang et al., ICLR 2021", needs_labels=True),
     "cores": Entry(cores.cores, "Cheng et al., ICLR 2021"),
 }

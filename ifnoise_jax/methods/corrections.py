@@ -13,7 +13,7 @@ from ..labels import Labels
 from ..models.linen import Outputs
 from ..runtime.settings import About
 from .plain import warm_up_stage
-from .protocol import Method, MethodState, Problem, Progress, Snapshot, Stage, push_rows
+from .protocol import Method, MethodState, Problem, Progress, Stage, push_rows
 from .sources import Source, stored_transition
 
 Revision = Annotated[float, About("share of the epochs that revise T", 0.01, 0.9)]
@@ -73,12 +73,12 @@ def revision_stage(method: Method, share: float, slack_rate: float, revision_rat
     def init(key: Array, problem: Problem) -> MethodState:
         return method.init(key, problem)._replace(learned=jnp.zeros((problem.num_classes,) * 2))
 
-    def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
-        return previous.state._replace(learned=blank.learned)
+    def carry(blank: MethodState, previous: MethodState) -> MethodState:
+        return previous._replace(learned=blank.learned)
 
     # Adam moves an entry by about its rate a step, so this reach does not depend on the stage's length.
     with_slack = method._replace(init=init, optimizer=lambda problem: optax.adam(slack_rate / problem.steps))
-    return Stage("revision", with_slack, share, start, rate_scale=revision_rate)
+    return Stage("revision", with_slack, share, rate_scale=revision_rate, carry=carry)
 
 
 def remainder(*shares: float) -> float:

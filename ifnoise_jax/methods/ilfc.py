@@ -9,6 +9,7 @@ from jax import Array
 
 from ..core import bayes_posterior, cross_entropy, ilfc_loss
 from ..core.estimators import flip_targets
+from ..core.precision import exact
 from ..errors import InputError
 from ..labels import Labels
 from ..models.linen import Outputs
@@ -70,6 +71,7 @@ def _check_confidence(confidence: Any, num_rows: int) -> np.ndarray:
     return values.astype(np.float32)
 
 
+@exact
 def _estimate_confidence(helper: Array, matrix: Array, labels: Labels) -> Array:
     """The helper predicts T^T p, so undo T before asking Bayes how likely each label is to be right."""
     damped = matrix @ matrix.T + 0.01 * jnp.eye(len(matrix))

@@ -131,6 +131,9 @@ class Stage(NamedTuple):
         rate_scale: multiplies the network's updates.
         joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
         report: for a recipe's last stage, the class-level T to report in place of the method's own, if any.
+        carry: (the method's first state, the last state of the stage before) -> the state to begin from. It
+            is
+            pure, and stands in for `start` where there is none, or where a user's own loop makes no pass.
     """
 
     name: str
@@ -143,6 +146,7 @@ class Stage(NamedTuple):
     rate_scale: float = 1.0
     joins_schedule: bool = False
     report: Callable[[Snapshot], Array | None] | None = None
+    carry: Callable[[MethodState, MethodState], MethodState] | None = None
 
 
 Recipe = tuple[Stage, ...]

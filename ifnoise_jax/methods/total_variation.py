@@ -1,6 +1,5 @@
 """Total-variation regularisation (Zhang, Niu and Sugiyama, 2021): T and the network, learned together."""
 
-import math
 from typing import Annotated, NamedTuple
 
 import jax
@@ -11,12 +10,14 @@ from jax import Array
 from ..core import (
     dirichlet_mean,
     dirichlet_sample,
+    dirichlet_schedule,
     dirichlet_update,
     forward_loss,
     pairwise_total_variation,
     sampled_confusion,
     symmetric_matrix,
 )
+from ..core.dirichlet import SETTLED_COUNTS
 from ..labels import Labels
 from ..models.linen import Outputs
 from ..runtime.settings import About
@@ -26,9 +27,6 @@ Gamma = Annotated[float, About("weight of the total-variation regulariser", 0)]
 Prior = Annotated[float, About("a0, the Dirichlet's first diagonal", 1e-3)]
 Memory = Annotated[float, About("the share of the stage that the counts remember", 1e-3)]
 
-# The authors' beta2 B / (1 - beta1): the counts that the Dirichlet holds once it has settled.
-_SETTLED_COUNTS = 5120
-_AUTHORS_MEMORY = 1000  # steps: 1 / (1 - beta1)
 # A draw costs K^2 gamma variates a step; past this many classes the mean stands in for it.
 MAX_CLASSES_TO_SAMPLE = 128
 
@@ -45,7 +43,7 @@ class Posterior(NamedTuple):
         """
         if evening is None:
             return gamma
-        return jnp.minimum(gamma, evening * _SETTLED_COUNTS / (jnp.ptp(self.concentration.sum(1)) + 1))
+        return jnp.minimum(gamma, evening * SETTLED_COUNTS / (jnp.ptp(self.concentration.sum(1)) + 1))
 
     def observe(
         self, keys: Array, logits: Array, labels: Labels, gamma: Array | float, evening: float | None
@@ -66,11 +64,11 @@ def regularizer(key: Array, probs: Array, labels: Labels) -> Array:
 
 def dirichlet_method(gamma: float, prior: float, memory: float, evening: float | None = None) -> Method:
     def init(key: Array, problem: Problem) -> MethodState:
-        steps = memory * problem.steps
-        betas = jnp.float32(math.exp(-1 / steps)), jnp.float32(_SETTLED_COUNTS / (problem.batch_size * steps))
-        # A shorter memory counts faster. The prior grows with it, and so lasts until the network has learnt.
-        first = prior * _AUTHORS_MEMORY / steps * jnp.eye(problem.num_classes)
-        return MethodState(shared=Posterior(first, *betas))
+        return MethodState(
+            shared=Posterior(
+                *dirichlet_schedule(problem.num_classes, problem.steps, problem.batch_size, prior, memory)
+            )
+        )
 
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress

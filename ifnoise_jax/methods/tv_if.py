@@ -136,14 +136,19 @@ def tv_if(
         second = Stage("fusion", fusion.known_matrix_method(source), remainder(warm_up), joins_schedule=True)
         return first_stage(source, warm_up), second
 
-    def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
-        posterior, refitted = previous.state.shared, _refitted(previous) if refit else None
+    def carry(blank: MethodState, previous: MethodState, refitted: Array | None = None) -> MethodState:
+        posterior = previous.shared
         fixed = dirichlet_mean(posterior.concentration) if refitted is None else refitted
         # Under light noise TVD's counts are mostly the network's own mistakes, so they get little weight.
         heaviness = track * jnp.minimum((1 - jnp.diag(fixed).mean()) / _HEAVY_NOISE, 1) ** 2
         return blank._replace(shared=Estimates(posterior, fixed, heaviness))
 
+    def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
+        return carry(blank, previous.state, _refitted(previous) if refit else None)
+
     tvd = dirichlet_method(gamma, prior, memory, evening)
     method = _fusion_method(tvd, fusion, gamma, evening, tilt)
     second = Stage("fusion", method, remainder(warm_up), start, choose="hard_loss", joins_schedule=True)
-    return Stage("tvd", tvd, warm_up, choose="last"), second._replace(report=_refitted if refit else None)
+    return Stage("tvd", tvd, warm_up, choose="last"), second._replace(
+        report=_refitted if refit else None, carry=carry
+    )

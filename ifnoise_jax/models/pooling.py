@@ -2,6 +2,7 @@
 
 import functools
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
@@ -43,6 +44,8 @@ _halve.defvjp(_halve_forward, _halve_backward)
 def max_pool(images: Array) -> Array:
     """An odd last row or column is dropped, and an image of one pixel's width passes through."""
     height, width = images.shape[1:3]
+    if jax.default_backend() != "cpu" and min(height, width) > 1:
+        return nn.max_pool(images, (2, 2), (2, 2))
     return _halve(images[:, : height // 2 * 2, : width // 2 * 2]) if min(height, width) > 1 else images
 
 
@@ -70,6 +73,11 @@ def pooled_convolution(images: Array, kernel: Array) -> Array:
     Each 4 x 4 patch yields its window's four outputs at once. That is more arithmetic, and still
     faster than XLA's convolution where C is 1 or 3.
     """
+    if jax.default_backend() != "cpu":
+        layout = ("NHWC", "HWIO", "NHWC")
+        return max_pool(
+            jax.lax.conv_general_dilated(images, kernel, (1, 1), "SAME", dimension_numbers=layout)
+        )
     rows, columns = images.shape[1] // 2, images.shape[2] // 2
     padded = jnp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))[:, : 2 * rows + 2, : 2 * columns + 2]
     cells = padded.reshape(len(images), rows + 1, 2, columns + 1, -1)

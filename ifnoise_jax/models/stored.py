@@ -17,11 +17,13 @@ from safetensors.numpy import load, save
 from scipy.special import softmax
 
 from ..errors import InputError
-from ..runtime.arrays import PyTree, check_inputs
+from ..runtime.arrays import PyTree
 from ..runtime.features import DENSE, Features
+from ..runtime.paths import as_path, make_folder
 from ..runtime.sealing import is_intact, sealed
+from ..runtime.sources import as_source
 from . import build_module
-from .linen import apply_network
+from .linen import apply_network, own_network
 from .terms import Sum
 
 FORMAT_VERSION = 2
@@ -34,14 +36,14 @@ class Model:
     """A Flax module and its variables. It takes inputs as they were given to training, unscaled.
 
     Attributes:
-        module: the Flax module.
+        module: the linen module, or a wrapper of an NNX one. `network` gives either back.
         variables: its parameters and other collections.
-        input_shape: the shape of one row.
+        input_shape: the shape of one row; () where the inputs are a tree of arrays.
         num_classes: K.
         architecture: the name, settings and precision of one of the library's networks, else None.
     """
 
-    module: nn.Module
+    module: Any
     variables: PyTree = dataclasses.field(repr=False)
     input_shape: tuple[int, ...]
     num_classes: int
@@ -56,10 +58,12 @@ class Model:
         return jax.jit(lambda variables, block: apply_network(module, variables, block)[0].logits)
 
     def _network_logits(self, inputs: Any) -> np.ndarray:
-        batch_size = int(np.clip(_VALUES_A_BATCH // np.prod(self.input_shape), 16, 256))
+        batch_size = int(
+            np.clip(_VALUES_A_BATCH // np.prod(self.input_shape or _VALUES_A_BATCH // 64), 16, 256)
+        )
         order = np.resize(np.arange(len(inputs)), (-(-len(inputs) // batch_size), batch_size))
         variables = jax.device_put(self.variables)
-        pieces = [np.asarray(self._forward(variables, np.asarray(inputs[line]))) for line in order]
+        pieces = [np.asarray(self._forward(variables, inputs[line])) for line in order]
         return np.concatenate(pieces)[: len(inputs)]
 
     def logits(self, inputs: Any) -> np.ndarray:
@@ -71,7 +75,11 @@ class Model:
         Returns:
             [N, K].
         """
-        features = inputs if isinstance(inputs, Features) else Features(check_inputs(inputs))
+        features = (
+            inputs
+            if isinstance(inputs, Features)
+            else Features(as_source(inputs, self.architecture is None, self.input_shape == ()))
+        )
         if (shape := tuple(features.dense.shape[1:])) != self.input_shape:
             raise InputError(f"the model takes rows of shape {self.input_shape}, not {shape}")
         if not isinstance(self.module, Sum):
@@ -104,26 +112,36 @@ class Model:
         """
         return self.logits(inputs).argmax(1)
 
+    def network(self) -> Any:
+        """The module with its weights, to be called directly.
+
+        Returns:
+            A bound linen module, or a new NNX module in evaluation mode.
+        """
+        if isinstance(self.module, nn.Module):
+            return self.module.bind(jax.tree.map(jax.numpy.asarray, self.variables))
+        return self.module.rebuilt(self.variables)
+
     def save(self, folder: str | Path) -> None:
         """Writes model.json and model.safetensors, for `load_model`.
 
         Args:
-            folder: made if it does not exist.
+            folder: local or remote, such as gs://bucket/model. It is made if it does not exist.
         """
         flat = traverse_util.flatten_dict(self.variables, sep="/")
         arrays = {name: np.array(leaf, order="C") for name, leaf in flat.items()}
         if any(array.dtype == object for array in arrays.values()):
             raise InputError("this model holds an estimator of your own, so only pickle can store it")
-        folder, weights = Path(folder), save(arrays)
-        folder.mkdir(parents=True, exist_ok=True)
+        path, weights = as_path(folder), save(arrays)
+        make_folder(path)
         description = {
             "format_version": FORMAT_VERSION,
             "architecture": self.architecture,
             "input_shape": self.input_shape,
             "num_classes": self.num_classes,
         }
-        (folder / WEIGHTS).write_bytes(weights)
-        (folder / DESCRIPTION).write_text(json.dumps(sealed(description, weights), indent=2) + "\n")
+        (path / WEIGHTS).write_bytes(weights)
+        (path / DESCRIPTION).write_text(json.dumps(sealed(description, weights), indent=2) + "\n")
 
 
 def _gives_numbers(model: Model) -> bool:
@@ -132,7 +150,7 @@ def _gives_numbers(model: Model) -> bool:
     return logits.shape == (1, model.num_classes) and bool(np.isfinite(logits).all())
 
 
-def load_model(folder: str | Path, module: nn.Module | None = None) -> Model:
+def load_model(folder: str | Path, module: Any = None) -> Model:
     """Opens a stored model.
 
     Args:
@@ -145,12 +163,12 @@ def load_model(folder: str | Path, module: nn.Module | None = None) -> Model:
     Raises:
         InputError: it is missing, damaged, or from a newer release.
     """
-    folder = Path(folder)
+    path = as_path(folder)
     damaged = f"the model in {folder} is damaged"
     try:
         description, weights = (
-            json.loads((folder / DESCRIPTION).read_bytes()),
-            (folder / WEIGHTS).read_bytes(),
+            json.loads((path / DESCRIPTION).read_bytes()),
+            (path / WEIGHTS).read_bytes(),
         )
         variables = traverse_util.unflatten_dict(load(weights), sep="/")
         version, architecture = description["format_version"], description["architecture"]
@@ -160,7 +178,7 @@ def load_model(folder: str | Path, module: nn.Module | None = None) -> Model:
             raise InputError(f"{damaged}: its files do not match their checksum")
         shape, num_classes = tuple(description["input_shape"]), description["num_classes"]
         if module is not None:
-            return Model(module, variables, shape, num_classes, architecture)
+            return Model(own_network(module)[0], variables, shape, num_classes, architecture)
         if architecture is None:
             raise InputError(f"the model in {folder} is a Flax module of your own; pass it as `module`")
         name, settings, precision = (architecture[field] for field in ("name", "settings", "precision"))

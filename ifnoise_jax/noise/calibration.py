@@ -14,7 +14,8 @@ import optax
 from jax import Array
 
 from ..core.dirichlet import expected_confusion, left_out_columns
-from ..labels import Labels
+from ..labels import Labels, Votes, check_labels
+from ..runtime.arrays import check_inputs
 from ..runtime.compiling import jit_for_tables
 from ..runtime.padding import bucket, pad_to
 
@@ -157,3 +158,21 @@ def calibrate(
         posterior.T[:num_rows],
         float(log_evidence[:num_rows].sum(dtype=np.float64)),
     )
+
+
+def refit_transition(logits: Any, labels: Any) -> np.ndarray:
+    """T from a network's logits on rows that it was not trained on, as `tv-if` refits it.
+
+    A count of predictions against labels takes the network's own mistakes for noise; this does not. It needs
+    some 20 rows a class.
+
+    Args:
+        logits: [N, K], of the true class.
+        labels: the given class indices [N], or [N, annotators] with -1 for none.
+
+    Returns:
+        [K, K], with rows that sum to 1.
+    """
+    logits = check_inputs(np.asarray(logits, np.float32))
+    columns, _ = check_labels(labels, len(logits), logits.shape[1])
+    return calibrate([logits], Votes.from_columns(columns).distributions()).matrix

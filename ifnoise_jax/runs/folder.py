@@ -14,6 +14,7 @@ import jax
 from jax.experimental import multihost_utils
 
 from ..errors import InputError
+from ..runtime.paths import is_remote
 from ..training.checkpoint import require_same
 from .files import CONFIG, FORMAT_VERSION, METRICS, OF_EVERY_RUN, package_versions, read_json, write_json
 from .ownership import digest_of, is_a_runs_config, is_edited, is_whole, owned_files, record
@@ -78,6 +79,10 @@ class RunFolder:
         )
         self.is_writer, self._started = jax.process_index() == 0, self.checkpoints / CONFIG
         self._inputs: list[Path] = []
+        self.address: Any = path  # as the user knows it
+        self.saving: Any = self.checkpoints  # where the trainer writes its checkpoints
+        if is_remote(path):
+            raise InputError(f"reviews need a local folder; copy {path} to this machine first")
         if path.exists() and not path.is_dir():
             raise InputError(f"{path} is a file; --out must be a folder")
 
@@ -160,7 +165,14 @@ class RunFolder:
             (self.path / _SCRATCH).mkdir(parents=True)
             write_json(self.path / _SCRATCH / CONFIG, {"format_version": FORMAT_VERSION, **config})
             (self.path / _SCRATCH).rename(self.checkpoints)
+            self._begun()
         _wait_for_other_hosts("the folder is ready")
+
+    def _begun(self) -> None:
+        """Before the other hosts go on."""
+
+    def _published(self) -> None:
+        """Before the checkpoints go."""
 
     def drop_checkpoints(self) -> None:
         scratch = self.path / _SCRATCH
@@ -211,5 +223,6 @@ class RunFolder:
         for name in sorted(new, key=lambda name: name == METRICS):
             (scratch / name).replace(self.path / name)
         record(self.path, scratch, staying | new)
+        self._published()
         if config is not None:
             self.drop_checkpoints()

@@ -19,7 +19,7 @@ from ..runtime.arrays import as_key, check_inputs, digest
 from ..training.api import Result, train_chosen, training_metrics
 from ..training.evaluation import NetworkSnapshot
 from ..training.feed import Feed
-from ..training.loop import Monitor
+from ..training.loop import Monitor, Watching
 from ..training.setup import Choice, resolve_setup
 from .files import HISTORY, MATRIX, OF_A_NETWORK, PICTURE, write_history, write_matrix
 from .folder import RunFolder
@@ -66,6 +66,8 @@ def accuracy_monitor(inputs: Any, labels: np.ndarray) -> Callable[[NetworkSnapsh
     feeds: list[Feed] = []
 
     def monitor(snapshot: NetworkSnapshot) -> dict[str, float]:
+        if not len(labels):
+            return {}
         if not feeds:
             feeds.append(Feed(inputs, snapshot.evaluator.layout))
         predicted = snapshot.evaluator(snapshot.variables, feeds[0]).argmax(1)
@@ -75,7 +77,7 @@ def accuracy_monitor(inputs: Any, labels: np.ndarray) -> Callable[[NetworkSnapsh
 
 
 def train_trial(
-    trial: Trial, monitor: Monitor | None = None, **run_options: Any
+    trial: Trial, monitor: Monitor | None = None, checkpoint_dir: Any = None, progress: bool = False
 ) -> tuple[Result, dict[str, Any]]:
     """The result, and what goes into `metrics.json`."""
     request, dataset, noisy = trial.request, trial.dataset, trial.noisy
@@ -86,12 +88,14 @@ def train_trial(
         Votes.from_columns(noisy.labels[:, None]),
         dataset.num_classes,
         trial.choice,
-        monitor=lambda snapshot: {**score(snapshot), **(monitor(snapshot) if monitor else {})},
-        **run_options,
+        checkpoint_dir,
+        Watching(
+            lambda snapshot: {**score(snapshot), **(monitor(snapshot) if monitor else {})}, None, progress
+        ),
     )
     metrics = {
-        "test_accuracy": result.history[result.chosen_epoch - 1]["test_accuracy"],
-        "test_accuracy_last": result.history[-1]["test_accuracy"],
+        "test_accuracy": result.history[result.chosen_epoch - 1].get("test_accuracy"),
+        "test_accuracy_last": result.history[-1].get("test_accuracy"),
         **training_metrics(result),
         **(truth_metrics(result.transition_matrix, noisy) if dataset.clean else {}),
         **({"oracle_confidence": True} if request.settings.get("confidence") == ORACLE else {}),
@@ -105,14 +109,15 @@ def truth_metrics(matrix: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
     return {"transition_error": error, "flipped_share": noisy.flipped_share}
 
 
-def run_named(request: Request, folder: RunFolder) -> dict[str, Any]:
+def run_named(
+    request: Request, folder: RunFolder, load: Callable[[Request], Dataset] = load_requested
+) -> dict[str, Any]:
     with folder.claimed(OF_A_NETWORK, request.files):
-        return _run(request, folder)
+        return _run(request, folder, load(request))
 
 
-def _run(request: Request, folder: RunFolder) -> dict[str, Any]:
-    trial = prepare_trial(request, load_requested(request))
-    dataset = trial.dataset
+def _run(request: Request, folder: RunFolder, dataset: Dataset) -> dict[str, Any]:
+    trial = prepare_trial(request, dataset)
     setup = resolve_setup(trial.choice, dataset.train_inputs.shape, dataset.num_classes)
     config = {
         "data": request.data,
@@ -125,7 +130,7 @@ def _run(request: Request, folder: RunFolder) -> dict[str, Any]:
     if finished := folder.finished_metrics(config):
         return finished
     folder.begin(config)
-    result, metrics = train_trial(trial, checkpoint_dir=folder.checkpoints / "model", progress=True)
+    result, metrics = train_trial(trial, checkpoint_dir=folder.saving / "model", progress=True)
     if folder.is_writer:
         with folder.results(config, metrics) as out:
             result.model.save(out)

@@ -132,7 +132,7 @@ def _audit(
         Labelled(data.features, votes, len(names), data.verified, data.groups),
     )
     folder.begin(config)
-    learnt = plan.learn(request.seed, labelled.take(usable), folder.checkpoints)
+    learnt = plan.learn(request.seed, labelled.take(usable), folder.saving)
     state = _state(Path(request.data).resolve().name, data, labelled, learnt, test, checked)
     log, ledger = ReviewLog(folder.path), Ledger(state)
     if flags.get("reviews"):
@@ -146,7 +146,7 @@ def _audit(
     metrics = conclusion.audit.metrics
     metrics |= score_model(state, model)
     config |= {"all_settings": learnt.network.settings} if learnt.network else {}
-    if data.table:
+    if data.table and folder.address is folder.path:
         config["paths_start"] = os.path.relpath(data.table.whole.folder.resolve(), folder.path.resolve())
     with folder.results(config, metrics) as out:
         model.save(out)

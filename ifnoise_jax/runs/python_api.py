@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import io
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import InputError
+from ..runtime.paths import as_path
 from ..tables.sheets import Sheet
 from . import files
 from .flags import Reading, Spelling
@@ -62,9 +64,11 @@ class Run:
     def _sheet(self, name: str) -> Sheet:
         if not (self.folder / name).exists():
             raise InputError(f"{self.folder} holds no {name}")
-        return Spelling(header_line=1, separator=",", quotes="standard", keep_rows=True).open(
-            self.folder / name, ()
-        )
+        with tempfile.TemporaryDirectory() as scratch:  # the folder may be remote
+            Path(scratch, name).write_bytes((self.folder / name).read_bytes())
+            return Spelling(header_line=1, separator=",", quotes="standard", keep_rows=True).open(
+                Path(scratch, name), ()
+            )
 
     def _frame(self, name: str) -> pd.DataFrame:
         sheet = self._sheet(name)
@@ -170,7 +174,7 @@ def load_run(folder: str | Path) -> Run:
     Returns:
         The run.
     """
-    return Run(Path(folder))
+    return Run(as_path(folder))
 
 
 def audit_labels(
@@ -223,7 +227,7 @@ def audit_labels(
         for name, value in flags.items()
         if name not in {field.name for field in dataclasses.fields(Reading)}
     }
-    place = (None if out is None else Path(out), overwrite, resume)
+    place = (None if out is None else as_path(out), overwrite, resume)
     return Run(
         start_own(source, Reading.among(flags), (method, model, seed, settings), place, lambda text: None)[0]
     )

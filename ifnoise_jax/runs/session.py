@@ -11,6 +11,7 @@ from ..labels import BLANK
 from ..noise.neighbours import narrowed
 from .concluding import conclude, reviewed_beliefs
 from .files import CONFIG, METRICS, read_json
+from .folder import RunFolder
 from .review_log import CANNOT_TELL, UNANSWERED, Answers, Entry, Ledger, ReviewLog
 from .reviewing import review
 from .state import load_state
@@ -23,6 +24,7 @@ class Session:
     """The log is the only record, so any number of tabs and servers agree."""
 
     def __init__(self, folder: Path) -> None:
+        RunFolder(folder)  # refuses a remote one
         self.folder, self.state, self.log = folder, load_state(folder), ReviewLog(folder)
         self.ledger, self._lock = Ledger(self.state), threading.RLock()
         self._values = narrowed(self.state.data.features.dense)

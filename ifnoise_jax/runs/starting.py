@@ -8,10 +8,12 @@ from typing import Any
 
 from ..auto.plans import AUTO
 from ..errors import InputError
+from ..runtime.paths import is_remote
 from .files import CONFIG, read_json
 from .flags import Reading, Source
 from .folder import RunFolder, unused_path
 from .own import run_named_auto, run_own
+from .remote_folder import RemoteFolder
 from .request import Request
 from .reviewing import request_of
 
@@ -26,7 +28,7 @@ def folder_for(request: Request, place: Place, shared: bool = False) -> RunFolde
     out, overwrite, resume = place
     parts = (Path(request.data).stem, *([request.noise] if request.noise != "none" else []), request.method)
     name = re.sub(r"[^\w.]+", "-", "-".join(parts))
-    return RunFolder(
+    return (RemoteFolder if is_remote(out) else RunFolder)(
         out or (Path("runs", name) if overwrite or resume or shared else unused_path(name)), overwrite, resume
     )
 
@@ -41,7 +43,7 @@ def start_own(
     name = str(source) if isinstance(source, Path) else "data"
     request = Request(name, "none", method, model and model.lower(), seed, None, settings).checked()
     folder = folder_for(request, place)
-    return folder.path, run_own(source, request, reading, folder, tell)
+    return folder.address, run_own(source, request, reading, folder, tell)
 
 
 def upgrade(path: Path, data: Path, tell: Callable[[str], object]) -> None:

@@ -14,7 +14,7 @@ PyTree = Any
 MAX_VALUES = 200_000_000  # rows x features of own data, which is held in memory
 
 
-def check_inputs(inputs: Any) -> Any:
+def check_inputs(inputs: Any, keep_integers: bool = False) -> Any:
     """Arrays as uint8 or finite float32. A source that reads its rows on demand passes through."""
     if isinstance(inputs, np.memmap) or hasattr(inputs, "streams_from_disk"):
         return inputs
@@ -23,6 +23,8 @@ def check_inputs(inputs: Any) -> Any:
         raise InputError(
             f"inputs must be numbers of shape (rows, features...), not {array.dtype} of shape {array.shape}"
         )
+    if keep_integers and array.dtype.kind in "iu" and array.dtype != np.uint8 and np.abs(array).max() < 2**31:
+        return array.astype(np.int32, copy=False)
     if array.dtype != np.uint8:
         array = array.astype(np.float32, copy=False)
         finite = np.isfinite(array).reshape(len(array), -1).all(1)
@@ -52,7 +54,7 @@ def digest(*arrays: Any) -> str:
     """A fingerprint, by which a resumed run knows its data. A streamed source is known by its description."""
     summary = hashlib.sha256()
     for array in arrays:
-        streamed = hasattr(array, "streams_from_disk")
+        streamed = hasattr(array, "description")
         summary.update(str(array.shape).encode())
         summary.update(array.description().encode() if streamed else np.ascontiguousarray(array).data)
     return summary.hexdigest()[:16]

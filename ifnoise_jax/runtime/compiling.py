@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from ..core.precision import exact
 from .arrays import PyTree
 
 _FOR_STEPS = (("xla_cpu_copy_insertion_use_region_analysis", True),)  # updates the weights in place
@@ -44,7 +45,7 @@ def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
 def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
     """For arrays shaped [classes, rows], over whose softmax YNN's reductions are 100 times too slow."""
     # The options are looked up at the first call, since importing must not start a backend.
-    jitted = functools.cache(lambda: jax.jit(function, compiler_options=_where_known(_FOR_TABLES)))
+    jitted = functools.cache(lambda: jax.jit(exact(function), compiler_options=_where_known(_FOR_TABLES)))
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
 
 

@@ -1,7 +1,9 @@
 """What a program sets up once for its process. The library itself changes nothing global."""
 
 import ctypes
+import os
 import platform
+from collections.abc import Mapping
 
 import jax
 
@@ -14,12 +16,13 @@ _HEARTBEAT_SECONDS = 30
 
 def tune_process() -> None:
     """Keeps compiled programs between runs, and freed memory between steps."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    # Only process 0 writes the cache. A host that then compiled alone would wait for the others to autotune.
+    if jax.config.values["jax_compilation_cache_dir"] is None and not jax.distributed.is_initialized():
         trim(folder := cache_folder() / "compiled" / platform.node())
         replace_damaged_programs(folder)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] == "glibc" and jax.default_backend() == "cpu":
         # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
@@ -27,16 +30,25 @@ def tune_process() -> None:
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def devices_of_a_lone_task(environment: Mapping[str, str]) -> list[int] | None:
+    """Under Slurm, JAX gives each task one GPU. A task that has its node to itself should have them all."""
+    nodes, visible = environment.get("SLURM_STEP_NUM_NODES"), environment.get("CUDA_VISIBLE_DEVICES")
+    count = len(visible.split(",")) if visible else int(environment.get("SLURM_GPUS_ON_NODE", 0))
+    return list(range(count)) if count and nodes and nodes == environment.get("SLURM_NTASKS") else None
+
+
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
     """Starts `jax.distributed`. With no arguments, JAX reads them from a TPU pod or from Slurm."""
     if len({argument is None for argument in (coordinator, processes, process_id)}) > 1:
         raise InputError("give --coordinator, --processes and --process-id together, or --distributed alone")
     local = coordinator is not None and coordinator.startswith(("localhost:", "127."))
+    jax.config.update("jax_enable_preemption_service", False)  # its handler would swallow SIGTERM
     try:
         jax.distributed.initialize(
             coordinator,
             processes,
             process_id,
+            devices_of_a_lone_task(os.environ),
             heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
             coordinator_bind_address=coordinator if local else None,
         )

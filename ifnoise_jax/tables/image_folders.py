@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import InputError
-from .limits import MAX_IMAGES
 from .parts import are_parts, read_part
 from .sheets import Opening, Sheet, listed
 
@@ -42,8 +41,10 @@ def _read_classes(folder: Path, opening: Opening) -> Sheet:
             images.append(relative)
         else:
             others.append(relative.as_posix())
-        if len(images) > MAX_IMAGES or len(others) > 10 * MAX_IMAGES:
-            raise InputError(f"{folder} is past the limit of {MAX_IMAGES:,} images; take a sample of it")
+        if len(images) > opening.most_images or len(others) > 10 * opening.most_images:
+            raise InputError(
+                f"{folder} is past the limit of {opening.most_images:,} images; take a sample of it"
+            )
     if not images:
         raise InputError(f"{folder} holds no images ({', '.join(IMAGE_SUFFIXES)})")
     labels = [path.parts[0] if len(path.parts) > 1 else "" for path in images]

@@ -47,6 +47,15 @@ def _is_deep(image: Image.Image) -> bool:
     return image.mode.startswith(("I", "F"))
 
 
+def unreadable_reason(picture: Picture) -> str | None:
+    """From its header alone."""
+    try:
+        with _opened(picture, 1):
+            return None
+    except UnreadableImage as error:
+        return error.reason
+
+
 def levels_of(pictures: Iterable[Picture]) -> Levels | None:
     """One range for all the images of more than 8 bits, so that a darker one stays darker."""
     extremes = []

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError, require_known
+from .limits import MAX_IMAGES
 
 _NAMES_TO_LIST = 10
 _FULL_WIDTH, _LAST_STOP = re.compile("[！-～]"), re.compile(r"(?<=[^\W\d])[.,;]$")
@@ -71,6 +72,7 @@ class Opening(NamedTuple):
     separator: str | None = None
     quotes: str | None = None  # standard or literal
     keep_rows: bool = False
+    most_images: int = MAX_IMAGES
     for_training: bool = True  # which part to take from a folder that has several
 
 

@@ -1,22 +1,25 @@
 """`train`: arrays in; a model and the noise matrix out."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax import Array
 
+from ..errors import InputError
 from ..labels import Votes, check_labels
 from ..methods.protocol import Method, Stage
 from ..models.stored import Model
-from ..runtime.arrays import as_key, check_inputs, digest
+from ..runtime.arrays import as_key, digest
+from ..runtime.paths import as_path
+from ..runtime.sources import Examples, as_source
+from .batch_stream import BatchStream
 from .checkpoint import Checkpoints
 from .evaluation import NetworkSnapshot, class_level_matrix
-from .loop import Loop, Monitor
+from .loop import Loop, Monitor, Watching
 from .setup import Choice, choose, resolve_setup
 from .sharding import to_host
 
@@ -49,13 +52,14 @@ class Result:
 def train(
     key: Array | int,
     inputs: Any,
-    labels: Any,
+    labels: Any = None,
     method: str | Method | Sequence[Stage] = "tv-if",
-    model: str | nn.Module | None = None,
+    model: Any = None,
     *,
     num_classes: int | None = None,
     checkpoint_dir: str | Path | None = None,
     monitor: Monitor | None = None,
+    callback: Callable[[dict[str, Any]], object] | None = None,
     devices: Sequence[Any] | None = None,
     progress: bool = False,
     **settings: Any,
@@ -64,36 +68,64 @@ def train(
 
     Args:
         key: a PRNG key or a seed. The same key gives the same result.
-        inputs: [N, ...]; images are [N, height, width, channels]. A memory map is streamed.
-        labels: class indices [N], or [N, annotators] with -1 where an annotator gave none.
+        inputs: [N, ...]; images are [N, height, width, channels]. A memory map is streamed. A module of
+            your own may take integers, or a dict or tuple of arrays. A Grain `MapDataset` of examples is
+            streamed, as is an iterator of batches, which needs `num_classes`, `epochs` and `epoch_steps`.
+        labels: class indices [N], or [N, annotators] with -1 where an annotator gave none. None if each
+            element of `inputs` is a pair (input, label), or a dict with a "label".
         method: a name from `ifnoise methods`, or a `Method` or stages of your own.
-        model: a name, or a Flax module that returns logits. By default `cnn` for images of at
+        model: a name, or a linen or NNX module that returns logits; its weights are kept.
+            By default `cnn` for images of at
             least 16 x 16, and otherwise `mlp`.
         num_classes: K; by default one more than the largest label.
-        checkpoint_dir: saves each epoch there, and continues from a checkpoint that it finds.
+        checkpoint_dir: local or remote. It saves each epoch there, and continues from a checkpoint that it
+            finds.
         monitor: snapshot -> figures to add to an epoch's history. It changes nothing else.
+        callback: gets each epoch's figures as a dict, for a logger.
         devices: those to spread the batch over; by default all.
         progress: show a bar on a terminal.
         **settings: any that `ifnoise methods` lists. `optimizer` may be an optax optimiser,
-            and `transition` a known T.
+            `augment` a function (key, one example) -> example, and `transition` a known T.
 
     Returns:
         The model, the noise matrix and the history.
     """
-    key, inputs = as_key(key), check_inputs(inputs)
-    columns, num_classes = check_labels(labels, len(inputs), num_classes)
-    choice = choose(method, model, settings)
+    choice, stream = choose(method, model, settings), None
+    is_own = not isinstance(model, str | None)
+    if labels is None and not hasattr(inputs, "__getitem__"):
+        choice, stream = _streamed(inputs, choice, num_classes, is_own)
+        inputs, labels = stream.sample, stream.columns
+    inputs, votes, num_classes = checked_data(inputs, labels, num_classes, is_own)
+    watching = Watching(monitor, callback, progress)
     return train_chosen(
-        key,
-        inputs,
-        Votes.from_columns(columns),
-        num_classes,
-        choice,
-        checkpoint_dir,
-        monitor,
-        devices,
-        progress,
+        as_key(key), inputs, votes, num_classes, choice, checkpoint_dir, watching, devices, stream
     )
+
+
+def _streamed(
+    batches: Any, choice: Choice, num_classes: int | None, is_own: bool
+) -> tuple[Choice, BatchStream]:
+    if num_classes is None or not choice.given.get("epoch_steps") or "epochs" not in choice.given:
+        raise InputError("an iterator has no length, so give num_classes, epochs and epoch_steps")
+    if jax.process_count() > 1 or choice.given.get("validation_share"):
+        raise InputError(
+            "an iterator cannot be shared among hosts, or have rows held out; give a Grain MapDataset"
+        )
+    stream = BatchStream(batches, num_classes, choice.given["epoch_steps"], is_own)
+    return choice.with_values({"batch_size": stream.batch_size, "validation_share": 0.0}), stream
+
+
+def checked_data(
+    inputs: Any, labels: Any, num_classes: int | None, keep_integers: bool
+) -> tuple[Any, Votes, int]:
+    if labels is None:
+        if hasattr(inputs, "shape") or isinstance(inputs, Mapping):
+            raise InputError("give the labels; only a data set or an iterator holds its own")
+        inputs = Examples(inputs, holds_labels=True)
+        labels = inputs.labels()
+    inputs = as_source(inputs, keep_integers, isinstance(inputs, tuple) and len(inputs) != len(labels))
+    columns, num_classes = check_labels(labels, len(inputs), num_classes)
+    return inputs, Votes.from_columns(columns), num_classes
 
 
 def train_chosen(
@@ -102,37 +134,26 @@ def train_chosen(
     votes: Votes,
     num_classes: int,
     choice: Choice,
-    checkpoint_dir: str | Path | None = None,
-    monitor: Monitor | None = None,
+    checkpoint_dir: Any = None,
+    watching: Watching | None = None,
     devices: Sequence[Any] | None = None,
-    progress: bool = False,
+    stream: BatchStream | None = None,
 ) -> Result:
     """`train`, once its arguments are checked."""
-    setup = resolve_setup(choice, inputs.shape, num_classes)
-    checkpoints = None
+    setup, checkpoints = resolve_setup(choice, inputs.shape, num_classes), None
     if checkpoint_dir is not None:
-        identity = {
-            "key": jax.random.key_data(key).tolist(),
-            "data_digest": digest(inputs, *votes.identity()),
-        }
+        # Format 1 knew integer inputs as floats.
+        known = (
+            inputs.astype(np.float32) if type(inputs) is np.ndarray and inputs.dtype == np.int32 else inputs
+        )
+        identity = {"key": jax.random.key_data(key).tolist(), "data_digest": digest(known, *votes.identity())}
         checkpoints = Checkpoints(
-            Path(checkpoint_dir), {**identity, "num_classes": num_classes, **setup.settings}
+            as_path(checkpoint_dir), {**identity, "num_classes": num_classes, **setup.settings}
         )
     loop = Loop(
-        key,
-        setup.recipe,
-        setup.module,
-        setup.initializer(inputs),
-        setup.optimizer,
-        inputs,
-        votes.distributions(),
-        num_classes,
-        setup.options,
-        devices,
-        checkpoints,
-        monitor,
+        key, setup, inputs, votes.distributions(), num_classes, devices, checkpoints, watching, stream
     )
-    outcome = loop.run(progress)
+    outcome = loop.run()
     report = setup.recipe[-1].report
     refitted = report(outcome.chosen) if report else None
     matrix, source = (

@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from ..core.estimators import counted_transition
+from ..core.precision import exact
 from ..core.simplex import normalize, safe_log
 from ..labels import Labels
 from ..methods.protocol import Method, MethodState, Snapshot, push_rows
@@ -81,6 +82,7 @@ def state_of_rows(state: MethodState, rows: np.ndarray) -> MethodState:
 
 
 @functools.partial(jax.jit, static_argnums=0)
+@exact
 def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -> dict[str, Array]:
     def expected(probs: Array) -> Array:
         return push_rows(transition(state), probs) if transition else probs
@@ -109,6 +111,7 @@ def validation_scores(snapshot: Snapshot) -> dict[str, float]:
     return {f"validation_{name}": float(scores[name]) for name in ("accuracy", "loss", "hard_loss")}
 
 
+@exact
 def class_level_matrix(snapshot: Snapshot, num_classes: int) -> tuple[Array, str]:
     """One T for the run, and how it was obtained."""
     if snapshot.method.transition is None:

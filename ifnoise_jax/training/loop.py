@@ -1,29 +1,32 @@
 """The one stage loop. Keys and batch order derive from (key, stage, step), so that resuming is exact."""
 
+import contextlib
 import dataclasses
 import functools
+import itertools
 import math
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import numpy as np
-import optax
 from jax import Array
 from tqdm import tqdm
 
-from ..errors import Terminated, TrainingError
+from ..errors import InputError, Terminated, TrainingError
 from ..labels import Labels
-from ..methods.protocol import MethodState, Recipe, Snapshot, Stage
+from ..methods.protocol import MethodState, Stage
+from ..methods.stepping import first_method_state
 from ..runtime.arrays import PyTree
 from ..runtime.compiling import compiler_options
+from .batch_stream import BatchStream
 from .checkpoint import Checkpoints
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
 from .feed import Feed, select
-from .options import Options
+from .fingerprint import own_parts, require_same_parts
 from .plan import epoch_order, plan_stages, split_rows
+from .setup import Setup
 from .sharding import Layout, to_host
 from .signals import termination_request
 from .step import Batch, Learner, TrainState, batch_labels
@@ -63,18 +66,6 @@ class Outcome(NamedTuple):
     resumed_from_step: int | None
 
 
-def _first_method_state(key: Array, stage: Stage, learner: Learner, previous: Snapshot | None) -> MethodState:
-    """The method's state at the start of a stage, with what it takes from the stage before."""
-    init_key, start_key = jax.random.split(key)
-    blank = stage.method.init(init_key, learner.problem)
-    if stage.start is None or previous is None:
-        return blank
-    state = stage.start(start_key, blank, previous)
-    if len({jax.tree.structure(state), jax.tree.structure(blank)}) > 1:
-        raise TypeError(f"stage {stage.name!r}: start must return a state with the structure that init gives")
-    return state
-
-
 def first_train_state(
     keys: StageKeys,
     stage: Stage,
@@ -84,57 +75,90 @@ def first_train_state(
     optimizer_state: PyTree | None,
 ) -> TrainState:
     """A stage's first state, on the host. `optimizer_state` is the last stage's, if it had this optimiser."""
-    method_state = _first_method_state(keys.method, stage, learner, previous)
+    method_state = first_method_state(keys.method, stage, learner.problem, previous)
     fresh = previous is None or stage.restart
     variables = initialize(keys.network) if previous is None or fresh else to_host(previous.variables)
     state = jax.jit(learner.initial_state)(variables, method_state)
     return to_host(state if fresh or optimizer_state is None else state._replace(optimizer=optimizer_state))
 
 
-def compile_step(
-    learner: Learner, layout: Layout, resident: bool, params: PyTree
-) -> Callable[..., TrainState]:
-    """The jitted step. It finds its own batch from the step count, so the host sends it nothing new."""
+def state_shardings(layout: Layout, state: TrainState, split: bool) -> TrainState:
+    whole = layout.shardings(state, False)
+    variables = {**whole.variables, "params": layout.shardings(state.variables["params"], split)}
+    return whole._replace(variables=variables, optimizer=layout.shardings(state.optimizer, split))
 
-    def step(state: TrainState, key_data: Array, order: Array, labels: Labels, block: Array) -> TrainState:
-        given, rows = batch_labels(labels, order[state.step % len(order)])
-        batch = Batch(select(layout, block, rows, resident), given, rows)
+
+def compile_step(
+    learner: Learner, layout: Layout, resident: bool, state: TrainState
+) -> Callable[..., TrainState]:
+    """The jitted step. It finds its own batch from the step count, so the host sends it nothing new.
+
+    With no `order`, the `labels` are the batch's own.
+    """
+
+    def step(
+        state: TrainState, key_data: Array, order: Array | None, labels: Labels, block: PyTree
+    ) -> TrainState:
+        rows = jax.numpy.zeros(len(labels.classes), int)
+        if order is not None:
+            labels, rows = batch_labels(labels, order[state.step % len(order)])
+        batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows)
         return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
 
-    options = compiler_options(params)
-    return jax.jit(step, donate_argnums=0, out_shardings=layout.replicated, compiler_options=options)
+    options, where = (
+        compiler_options(state.variables["params"]),
+        jax.tree.map(lambda leaf: leaf.sharding, state),
+    )
+    return jax.jit(step, donate_argnums=0, out_shardings=where, compiler_options=options)
+
+
+class Watching(NamedTuple):
+    """Neither changes the run."""
+
+    monitor: Monitor | None = None  # adds figures to each epoch's
+    callback: Callable[[dict[str, Any]], object] | None = None  # is told them
+    progress: bool = False
 
 
 class Loop:
-    """Trains a recipe. `monitor` may add figures to the history, and has no other effect."""
+    """Trains a recipe. With a `stream`, the `inputs` and `labels` are only its first batches."""
 
     def __init__(
         self,
         key: Array,
-        recipe: Recipe,
-        module: nn.Module,
-        initialize: Callable[[Array], PyTree],
-        optimizer: optax.GradientTransformation,
+        setup: Setup,
         inputs: Any,
         labels: Labels,
         num_classes: int,
-        options: Options,
         devices: Sequence[Any] | None = None,
         checkpoints: Checkpoints | None = None,
-        monitor: Monitor | None = None,
+        watching: Watching | None = None,
+        stream: BatchStream | None = None,
     ) -> None:
-        self.key, self.recipe, self.initialize, self.options = key, recipe, initialize, options
-        self.checkpoints, self.monitor = checkpoints, monitor
+        recipe, module, options = setup.recipe, setup.module, setup.options
+        self.key, self.setup, self.recipe, self.options, self.stream = key, setup, recipe, options, stream
+        self.initialize, self.checkpoints, self.watching = (
+            setup.initializer(inputs),
+            checkpoints,
+            watching or Watching(),
+        )
         self.layout = Layout(options.batch_size, devices)
         self.feed = Feed(inputs, self.layout)
         self.training_rows, validation_rows = split_rows(
             jax.random.fold_in(key, 0), labels, options.validation_share
         )
-        plans = plan_stages(recipe, options, labels, self.training_rows, num_classes)
+        plans = plan_stages(recipe, options, labels, self.training_rows, num_classes, stream is not None)
         self.learners = [
-            Learner(module, stage.method, stage.optimizer or optimizer, *plan, options.augment)
+            Learner(module, stage.method, stage.optimizer or setup.optimizer, *plan, setup.augment)
             for stage, plan in zip(recipe, plans, strict=True)
         ]
+        if stream and any(
+            jax.tree.leaves(each.method.init(key, each.problem).rows) for each in self.learners
+        ):
+            raise InputError(
+                "this method remembers each row, which an iterator cannot name; give arrays or a Grain "
+                "MapDataset, or for the IF methods transition='anchors'"
+            )
         self.labels = self.layout.replicate(plans[0].problem.labels)
         evaluator = Evaluator(module, self.layout, options.batch_size)
         self._view = functools.partial(
@@ -143,15 +167,25 @@ class Loop:
         self.record = Record()
         self.best: tuple[PyTree, MethodState] | None = None
 
-    def run(self, progress: bool = False) -> Outcome:
+    def run(self) -> Outcome:
+        with contextlib.closing(self.checkpoints) if self.checkpoints else contextlib.nullcontext():
+            return self._run()
+
+    def _placed(self, state: TrainState) -> TrainState:
+        return self.layout.place(state, state_shardings(self.layout, state, self.options.shard))
+
+    def _run(self) -> Outcome:
         state = self._restore()
+        self._streamed = self.stream.batches(self.record.total_steps) if self.stream else iter(())
         resumed_from_step = None if state is None else self.record.total_steps
         if state is None:
             state = self._begin_stage(None)
         bar = tqdm(
             total=sum(learner.problem.steps for learner in self.learners),
             initial=self.record.total_steps,
-            disable=None if progress and jax.process_index() == 0 else True,  # None: on a terminal alone
+            disable=None
+            if self.watching.progress and jax.process_index() == 0
+            else True,  # None: on a terminal alone
             unit="step",
             leave=False,
             mininterval=0.5,
@@ -170,7 +204,10 @@ class Loop:
     def _chosen(self, state: TrainState) -> NetworkSnapshot:
         if self.best is None:
             return self._snapshot(state.variables, state.method)
-        return self._snapshot(self.layout.replicate(self.best[0]), self.best[1])
+        return self._snapshot(
+            self.layout.place(self.best[0], self.layout.shardings(self.best[0], self.options.shard)),
+            self.best[1],
+        )
 
     def _begin_stage(self, before: TrainState | None) -> TrainState:
         previous = None if before is None else self._chosen(before)
@@ -182,22 +219,21 @@ class Loop:
         state = first_train_state(keys, stage, learner, self.initialize, previous, carried)
         self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
         self.best = None
-        return self.layout.replicate(state)
+        return self._placed(state)
 
     def _run_stage(self, state: TrainState, bar: tqdm, stop: threading.Event) -> TrainState:
         learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)
-        step = compile_step(learner, self.layout, self.feed.resident is not None, state.variables["params"])
-        end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=self.layout.replicated)
+        step = compile_step(learner, self.layout, self.feed.resident is not None, state)
+        where = jax.tree.map(lambda leaf: leaf.sharding, state)
+        end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=where)
         key_data = self.layout.replicate(jax.random.key_data(keys.steps))
         bar.set_description(self.recipe[self.record.stage].name)
         while not self.record.stage_done:
             epoch, done = divmod(int(state.step), learner.steps_per_epoch)
-            order = epoch_order(keys.order, epoch, self.training_rows, self.options)
-            order_on_device = self.layout.replicate(order)
-            for block in self.feed.blocks(order[done:]):
+            for batch in self._batches(keys.order, epoch, done, learner.steps_per_epoch):
                 self._stop_if_asked(state, stop)
-                state = step(state, key_data, order_on_device, self.labels, block)
-                self.feed.pace(state.step)
+                state = step(state, key_data, *batch)
+                self.feed.pace(state.step, self.stream is not None)
                 self.record.total_steps += 1
                 bar.update()
             loss = float(state.loss_sum) / learner.steps_per_epoch
@@ -206,6 +242,17 @@ class Loop:
             self._save(state)
             bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
         return state
+
+    def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Labels, PyTree]]:
+        if self.stream:
+            rest = itertools.islice(self._streamed, steps - done)
+            return (
+                (None, self.layout.replicate(labels), self.layout.from_shares(inputs))
+                for inputs, labels in rest
+            )
+        order = epoch_order(key, epoch, self.training_rows, self.options)
+        on_device = self.layout.replicate(order)
+        return ((on_device, self.labels, block) for block in self.feed.blocks(order[done:]))
 
     def _stop_if_asked(self, state: TrainState, stop: threading.Event) -> None:
         polling = self.layout.processes == 1 or self.record.total_steps % _STEPS_BETWEEN_HOST_POLLS == 0
@@ -225,8 +272,10 @@ class Loop:
                 f"the loss turned NaN or infinite in epoch {number} (stage {stage.name}); "
                 "lower the learning rate or rescale the inputs"
             )
-        monitored = self.monitor(snapshot) if self.monitor else {}
+        monitored = self.watching.monitor(snapshot) if self.watching.monitor else {}
         record.history.append({"epoch": number, "stage": stage.name, **scores, **monitored})
+        if self.watching.callback and jax.process_index() == 0:
+            self.watching.callback(dict(record.history[-1]))
         score = scores.get(f"validation_{stage.choose}")
         if score is None:
             record.best_epoch = number
@@ -240,8 +289,20 @@ class Loop:
 
     def _save(self, state: TrainState) -> None:
         if self.checkpoints:
-            trees = {"state": state, "best": self.best}
-            self.checkpoints.save(self.record.total_steps, trees, {"loop": dataclasses.asdict(self.record)})
+            trees, record = (
+                {"state": to_host(state), "best": self.best},
+                {"loop": dataclasses.asdict(self.record)},
+            )
+            self.checkpoints.save(self.record.total_steps, trees, {**record, "own_parts": self._own_parts})
+
+    @functools.cached_property
+    def _own_parts(self) -> dict[str, str]:
+        return own_parts(
+            self.setup,
+            self.learners,
+            self.initialize,
+            self.feed.inputs[np.zeros(self.options.batch_size, int)],
+        )
 
     def _restore(self) -> TrainState | None:
         stored = self.checkpoints.load() if self.checkpoints else None
@@ -249,6 +310,7 @@ class Loop:
         self.layout.require_agreement(step, "the processes see different checkpoints; share the run folder")
         if stored is None:
             return None
+        require_same_parts(stored[1].get("own_parts", {}), self._own_parts)
         leaves, self.record = stored[0], Record(**stored[1]["loop"])
         learner = self.learners[self.record.stage]
         blank = learner.method.init(self.key, learner.problem)
@@ -257,8 +319,8 @@ class Loop:
             self.best = jax.tree.unflatten(
                 jax.tree.structure((shape.variables, shape.method)), leaves["best"]
             )
-        return self.layout.replicate(jax.tree.unflatten(jax.tree.structure(shape), leaves["state"]))
+        return self._placed(jax.tree.unflatten(jax.tree.structure(shape), leaves["state"]))
 
 
 def _all_finite(tree: PyTree) -> bool:
-    return all(np.isfinite(np.asarray(leaf)).all() for leaf in jax.tree.leaves(tree))
+    return all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(to_host(tree)))

@@ -55,10 +55,16 @@ class StagePlan(NamedTuple):
 
 
 def plan_stages(
-    recipe: Recipe, options: Options, labels: Labels, training_rows: np.ndarray, num_classes: int
+    recipe: Recipe,
+    options: Options,
+    labels: Labels,
+    training_rows: np.ndarray,
+    num_classes: int,
+    streamed: bool = False,
 ) -> list[StagePlan]:
     steps_per_epoch = -(-len(training_rows) // options.batch_size)
-    steps_per_epoch = min(steps_per_epoch, options.epoch_steps or steps_per_epoch)
+    if options.epoch_steps:
+        steps_per_epoch = options.epoch_steps if streamed else min(steps_per_epoch, options.epoch_steps)
     lengths = np.array(split_epochs(recipe, options.epochs))
     curve_of_stage = np.cumsum([not stage.joins_schedule for stage in recipe])
     in_training = np.isin(np.arange(len(labels.classes)), training_rows)

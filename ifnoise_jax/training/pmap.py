@@ -4,16 +4,15 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jax import Array
 
 from ..errors import InputError
-from ..labels import Votes, check_labels
 from ..methods.protocol import Method, Stage
 from ..models.stored import Model
-from ..runtime.arrays import PyTree, as_key, check_inputs
+from ..runtime.arrays import PyTree, as_key
+from .api import checked_data
 from .evaluation import Evaluator, NetworkSnapshot
 from .feed import Feed
 from .loop import StageKeys, first_train_state
@@ -26,7 +25,14 @@ _AXIS = "devices"
 
 
 def _first_copy(tree: PyTree) -> PyTree:
-    return jax.tree.map(lambda leaf: np.array(leaf)[0], tree)
+    return jax.tree.map(
+        lambda leaf: (
+            np.array(leaf.addressable_data(0)).reshape(leaf.shape[1:])
+            if isinstance(leaf, jax.Array) and not leaf.is_fully_addressable
+            else np.array(leaf)[0]
+        ),
+        tree,
+    )
 
 
 class PmapStage:
@@ -43,7 +49,7 @@ class PmapStage:
         self.name, self.epochs = self._stage.name, learner.problem.epochs
         gather = functools.partial(jax.lax.all_gather, axis_name=_AXIS, tiled=True)
         labels = jax.tree.map(jax.numpy.asarray, learner.problem.labels)
-        spread = functools.partial(jax.pmap, axis_name=_AXIS, devices=trainer._devices, donate_argnums=0)
+        spread = functools.partial(jax.pmap, axis_name=_AXIS, devices=trainer._all_devices, donate_argnums=0)
         self.step = spread(lambda state, batch: learner.step(self._keys.steps, state, batch, gather, _AXIS))
         self.end_epoch = spread(lambda state: learner.end_epoch(state, labels))
 
@@ -60,13 +66,16 @@ class PmapStage:
             self._keys, self._stage, self._learner, trainer._initialize, previous, carried
         )
         copies = jax.tree.map(lambda leaf: np.stack([leaf] * len(trainer._devices)), first)
-        return jax.pmap(lambda own: own, devices=trainer._devices)(copies)
+        return jax.pmap(lambda own: own, devices=trainer._all_devices)(copies)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
-        """An epoch's batches in `train`'s order, shaped [devices, rows a device, ...]."""
+        """An epoch's batches in `train`'s order, shaped [local devices, rows a device, ...]."""
         trainer, problem = self._trainer, self._learner.problem
         for line in epoch_order(self._keys.order, epoch, trainer._training_rows, trainer._setup.options):
-            labels, rows = batch_labels(problem.labels, line)
+            own = line.reshape(len(trainer._all_devices), -1)[
+                [device in trainer._devices for device in trainer._all_devices]
+            ]
+            labels, rows = batch_labels(problem.labels, own.ravel())
             batch = Batch(trainer._inputs[np.asarray(rows)], labels, rows)
             yield jax.tree.map(
                 lambda leaf: np.reshape(leaf, (len(trainer._devices), -1, *leaf.shape[1:])), batch
@@ -85,7 +94,7 @@ class PmapTrainer:
         method: a name, a `Method` or stages.
         model: a name or a Flax module.
         num_classes: K; by default one more than the largest label.
-        devices: by default all.
+        devices: by default all, on every host.
         **settings: as for `train`.
 
     Attributes:
@@ -99,24 +108,31 @@ class PmapTrainer:
         inputs: Any,
         labels: Any,
         method: str | Method | Sequence[Stage] = "tv-if",
-        model: str | nn.Module | None = None,
+        model: Any = None,
         *,
         num_classes: int | None = None,
         devices: Sequence[Any] | None = None,
         **settings: Any,
     ) -> None:
-        self._key, self._inputs = as_key(key), check_inputs(inputs)
-        self._devices = list(devices or jax.local_devices())
-        votes, self._num_classes = check_labels(labels, len(self._inputs), num_classes)
+        self._key, self._all_devices = (
+            as_key(key),
+            sorted(devices or jax.devices(), key=lambda device: device.process_index),
+        )
+        self._devices = [
+            device for device in self._all_devices if device.process_index == jax.process_index()
+        ]
+        self._inputs, votes, self._num_classes = checked_data(
+            inputs, labels, num_classes, not isinstance(model, str | None)
+        )
         self._setup = setup = resolve_setup(
             choose(method, model, settings), self._inputs.shape, self._num_classes
         )
         self._initialize, options = setup.initializer(self._inputs), setup.options
-        if options.batch_size % len(self._devices):
+        if options.batch_size % len(self._all_devices):
             raise InputError(
-                f"batch_size {options.batch_size} must be a multiple of the {len(self._devices)} devices"
+                f"batch_size {options.batch_size} must be a multiple of the {len(self._all_devices)} devices"
             )
-        given = Votes.from_columns(votes).distributions()
+        given = votes.distributions()
         self._training_rows, held_out = split_rows(
             jax.random.fold_in(self._key, 0), given, options.validation_share
         )
@@ -130,9 +146,7 @@ class PmapTrainer:
             PmapStage(
                 self,
                 index,
-                Learner(
-                    setup.module, stage.method, stage.optimizer or setup.optimizer, *plan, options.augment
-                ),
+                Learner(setup.module, stage.method, stage.optimizer or setup.optimizer, *plan, setup.augment),
             )
             for index, (stage, plan) in enumerate(zip(setup.recipe, plans, strict=True))
         ]

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import flax.linen as nn
+import jax
 import numpy as np
 import optax
 from jax import Array
@@ -16,26 +16,31 @@ from ..methods.protocol import Method, Recipe, Stage
 from ..models import MODELS, build_module, default_model
 from ..models.hub import Pretrained
 from ..models.layers import Network
-from ..models.linen import init_network
+from ..models.linen import init_network, own_network
 from ..models.pretrained import with_resnet_weights
 from ..runtime.arrays import PyTree, digest
 from ..runtime.compiling import jit_for_one_call
 from ..runtime.settings import declared_settings, settings_of
+from .augment import crop_and_flip
 from .options import Options
 
 
 class Setup(NamedTuple):
     recipe: Recipe
-    module: nn.Module
+    module: Any
     options: Options
     optimizer: optax.GradientTransformation
     architecture: dict[str, Any] | None
     settings: dict[str, Any]  # every setting, given or default
+    weights: PyTree | None = None  # that the user's module came with
+    augment: Callable[..., Any] | None = None
 
     def initializer(self, inputs: Any) -> Callable[[Array], PyTree]:
         """key -> the network's first variables, with the input scaling or the pretrained weights."""
+        if self.weights is not None:
+            return lambda key: self.weights
         scaling = {"scaling": self.module.measure(inputs)} if isinstance(self.module, Network) else {}
-        example = np.zeros((1, *inputs.shape[1:]), np.float32)
+        example = jax.tree.map(np.zeros_like, inputs[np.zeros(1, int)])
         fresh = jit_for_one_call(functools.partial(init_network, module=self.module, example=example))
 
         def initialize(key: Array) -> PyTree:
@@ -56,6 +61,7 @@ class Choice(NamedTuple):
     model: Any
     given: Mapping[str, Any]
     optimizer: optax.GradientTransformation | None = None  # the user's own
+    augment: Callable[..., Any] | None = None  # the user's own
 
     def with_values(self, values: Mapping[str, Any]) -> "Choice":
         """With arrays in place of the names of the files that held them."""
@@ -68,6 +74,7 @@ def choose(method: Any, model: Any, given: Mapping[str, Any]) -> Choice:
     owners: list[Callable[..., Any]] = []
     is_own = isinstance(given.get("optimizer"), optax.GradientTransformation)
     optimizer = given.pop("optimizer") if is_own else None
+    augment = given.pop("augment") if callable(given.get("augment")) else None
     if isinstance(method, str):
         require_known("method", method, METHODS)
         owners.append(METHODS[method].build)
@@ -82,11 +89,15 @@ def choose(method: Any, model: Any, given: Mapping[str, Any]) -> Choice:
     for name in given:
         require_known("setting for this method and model:", name, declared)
     return Choice(
-        method, model, {name: declared[name].check(value) for name, value in given.items()}, optimizer
+        method,
+        model,
+        {name: declared[name].check(value) for name, value in given.items()},
+        optimizer,
+        augment,
     )
 
 
-def _own_recipe(method: Any) -> Recipe:
+def own_recipe(method: Any) -> Recipe:
     if isinstance(method, Method):
         return (Stage("train", method),)
     stages = (method,) if isinstance(method, Stage) else method
@@ -99,7 +110,7 @@ def _own_recipe(method: Any) -> Recipe:
 
 def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> Setup:
     """Fills in the defaults that follow the data. `shape` is that of all the inputs."""
-    method, model, given, own_optimizer = choice
+    method, model, given, own_optimizer, own_augment = choice
     model = default_model(tuple(shape[1:])) if model is None else model
     defaults = Options(**(MODELS[model].options if isinstance(model, str) else {})).scaled_to(shape[0])
     if own_optimizer:  # it brings its own schedule
@@ -111,17 +122,16 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         )
 
     method_settings = settings_of(METHODS[method].build, given) if isinstance(method, str) else {}
-    recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else _own_recipe(method)
-    module: nn.Module
-    model_settings, architecture = {}, None
+    recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else own_recipe(method)
+    model_settings, architecture, weights = {}, None, None
     if isinstance(model, str):
+        if len(shape) == 1:
+            raise InputError(f"{model} takes one array; for a tree of inputs, give a module of your own")
         model_settings = settings_of(MODELS[model].build, given)
         architecture = {"name": model, "settings": model_settings, "precision": options.precision}
         module = build_module(model, model_settings, tuple(shape[1:]), num_classes, options.precision)
-    elif isinstance(model, nn.Module):
-        module = model
     else:
-        raise InputError("model must be a name or an instance of a flax.linen module")
+        module, weights = own_network(model)
 
     settings = {
         "method": method if isinstance(method, str) else "own: " + ", ".join(stage.name for stage in recipe),
@@ -130,9 +140,20 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         **model_settings,
         **dataclasses.asdict(options),
         **({"optimizer": "own"} if own_optimizer else {}),
+        **({"augment": "own"} if own_augment else {}),
     }
+    del settings["shard"]  # like the number of devices, it changes no result, and may change on resuming
     plain = {name: _plain(value) for name, value in settings.items()}
-    return Setup(recipe, module, options, own_optimizer or options.build_optimizer(), architecture, plain)
+    return Setup(
+        recipe,
+        module,
+        options,
+        own_optimizer or options.build_optimizer(),
+        architecture,
+        plain,
+        weights,
+        own_augment or (crop_and_flip if options.augment else None),
+    )
 
 
 def _plain(value: Any) -> Any:

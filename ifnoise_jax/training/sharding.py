@@ -1,11 +1,10 @@
-"""Where arrays live: the batch is split over the devices, and all else is replicated."""
+"""Where arrays live: the batch is split over the devices, and so may the parameters be."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
-from jax import Array
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
@@ -32,12 +31,36 @@ class Layout:
             lambda leaf: jax.make_array_from_process_local_data(self.replicated, np.asarray(leaf)), tree
         )
 
+    def _split_widest(self, leaf: Any) -> NamedSharding:
+        axes = [axis for axis, size in enumerate(leaf.shape) if size % self.device_count == 0]
+        if not axes:
+            return self.replicated
+        return NamedSharding(
+            self.split.mesh, PartitionSpec(*[None] * max(axes, key=leaf.shape.__getitem__), "batch")
+        )
+
+    def shardings(self, tree: PyTree, split: bool) -> PyTree:
+        """If `split`, each array goes along its longest axis that the devices divide."""
+        return jax.tree.map(lambda leaf: self._split_widest(leaf) if split else self.replicated, tree)
+
+    def place(self, tree: PyTree, shardings: PyTree) -> PyTree:
+        """Like `replicate`, but each device takes only its own part."""
+        return jax.tree.map(
+            lambda leaf, where: jax.make_array_from_callback(
+                np.shape(leaf), where, np.asarray(leaf).__getitem__
+            ),
+            tree,
+            shardings,
+        )
+
     def own_share(self, order: np.ndarray) -> np.ndarray:
         """The columns of [steps, B] that this process's devices take."""
         return np.split(order, self.processes, axis=1)[jax.process_index() if self.processes > 1 else 0]
 
-    def from_shares(self, own: np.ndarray) -> Array:
-        return jax.make_array_from_process_local_data(self.split, own)
+    def from_shares(self, own: PyTree) -> PyTree:
+        return jax.tree.map(
+            lambda leaf: jax.make_array_from_process_local_data(self.split, np.asarray(leaf)), own
+        )
 
     def shard(self, tree: PyTree) -> PyTree:
         return jax.lax.with_sharding_constraint(tree, self.split)
@@ -61,5 +84,15 @@ class Layout:
 
 
 def to_host(tree: PyTree) -> PyTree:
-    """A copy, which outlives the donation of the device's buffers."""
-    return jax.tree.map(np.array, tree)
+    """A copy, which outlives the donation of the device's buffers.
+
+    Every process must ask for a sharded one.
+    """
+
+    def whole(leaf: Any) -> np.ndarray:
+        is_spread = isinstance(leaf, jax.Array) and not (
+            leaf.is_fully_addressable or leaf.is_fully_replicated
+        )
+        return np.array(multihost_utils.process_allgather(leaf, tiled=True) if is_spread else leaf)
+
+    return jax.tree.map(whole, tree)

@@ -1,5 +1,6 @@
 """A few steps of each method, as a program: JAX fixes its devices and processes when it starts."""
 
+import functools
 import sys
 
 import jax
@@ -31,8 +32,8 @@ def arguments(method):
     }
 
 
-def trained(method, devices):
-    result = train(**arguments(method), devices=devices)
+def trained(method, devices, shard=False):
+    result = train(**arguments(method), devices=devices, shard=shard)
     assert result.device_count == len(devices)
     return result.last_model.logits(IMAGES)
 
@@ -49,11 +50,11 @@ def pmapped(method):
 
 if __name__ == "__main__":
     how, out, *rest = sys.argv[1:]
-    if how == "processes":
+    if how.endswith("processes"):
         from ifnoise_jax.runtime.process import join_hosts
 
         join_hosts(rest[0], 2, int(rest[1]))
+    on_all = functools.partial(trained, devices=jax.devices(), shard=how.startswith("shard"))
+    run = pmapped if how.startswith("pmap") else on_all
     methods = METHODS if how == "devices" else WITH_NORMS_AND_DROPOUT
-    np.savez(
-        out, **{name: pmapped(name) if how == "pmap" else trained(name, jax.devices()) for name in methods}
-    )
+    np.savez(out, **{name: run(name) for name in methods})

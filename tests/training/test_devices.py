@@ -27,17 +27,37 @@ def assert_as_on_one_device(path, methods):
 
 
 @pytest.mark.parametrize(
-    "how, methods", [("devices", list(METHODS)), ("pmap", short_runs.WITH_NORMS_AND_DROPOUT)]
+    "how, methods",
+    [("devices", list(METHODS)), *((how, short_runs.WITH_NORMS_AND_DROPOUT) for how in ("pmap", "sharded"))],
 )
 def test_four_devices_agree_with_one(how, methods, tmp_path):
     run_python(short_runs.__file__, how, tmp_path / "out.npz", devices=4)
     assert_as_on_one_device(tmp_path / "out.npz", methods)
 
 
-def test_two_processes_agree_with_one(tmp_path):
+SHARDED_SHARE = """
+import jax
+from ifnoise_jax import train
+from tests.helpers import blobs
+
+def share(snapshot):
+    leaves = jax.tree.leaves(snapshot.variables["params"])
+    held = sum(leaf.addressable_data(0).size for leaf in leaves)
+    return {"share": held / sum(leaf.size for leaf in leaves)}
+
+print(train(0, *blobs(), "ce", "mlp", epochs=1, shard=True, monitor=share).history[0]["share"])
+"""
+
+
+def test_each_of_four_devices_holds_a_quarter_of_the_parameters():
+    assert float(run_python("-c", SHARDED_SHARE, devices=4)) == pytest.approx(0.25, abs=0.02)
+
+
+@pytest.mark.parametrize("how", ["processes", "pmap processes", "sharded processes"])
+def test_two_processes_agree_with_one(how, tmp_path):
     address = free_address()
     hosts = [
-        start_python(short_runs.__file__, "processes", tmp_path / f"{index}.npz", address, index, devices=2)
+        start_python(short_runs.__file__, how, tmp_path / f"{index}.npz", address, index, devices=2)
         for index in (0, 1)
     ]
     assert [host.wait(900) for host in hosts] == [0, 0]

@@ -1,0 +1,106 @@
+"""One stage of a method, a step at a time. `train` and `make_correction` both run on this."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from ..core.precision import exact
+from ..labels import Labels
+from ..models.linen import Outputs
+from ..runtime.arrays import PyTree
+from .protocol import Method, MethodState, Problem, Progress, Snapshot, Stage
+
+
+@jax.custom_jvp
+def with_slopes(value: Array, slopes: Outputs, outputs: Outputs) -> Array:
+    """`value`, whose gradient by `outputs` is `slopes`."""
+    return value
+
+
+@with_slopes.defjvp
+def _along_slopes(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Array, Array]:
+    return primals[0], sum(
+        jnp.sum(slope * change) for slope, change in zip(primals[1], tangents[2], strict=True)
+    )  # type: ignore[return-value]
+
+
+def _optimizer(method: Method, problem: Problem) -> optax.GradientTransformation:
+    return method.optimizer(problem) if method.optimizer else optax.set_to_zero()
+
+
+class Stepped(NamedTuple):
+    loss: Array
+    slopes: Outputs  # the loss's gradient by the network's outputs
+    state: MethodState
+    optimizer: PyTree
+
+
+class Stepper(NamedTuple):
+    method: Method
+    problem: Problem
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.problem.steps // self.problem.epochs
+
+    def progress(self, step: Array) -> Progress:
+        return Progress(step, step // self.steps_per_epoch, self.problem.epochs)
+
+    def first_optimizer(self, state: MethodState) -> PyTree:
+        return _optimizer(self.method, self.problem).init(state.learned)
+
+    def step(
+        self,
+        key: Array,
+        state: MethodState,
+        optimizer: PyTree,
+        outputs: Outputs,
+        labels: Labels,
+        rows: Array,
+        step: Array,
+    ) -> Stepped:
+        """On the global batch. The method's own parameters take their update here."""
+        own = state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
+
+        @exact
+        def objective(outputs: Outputs, learned: PyTree) -> tuple[Array, MethodState]:
+            return self.method.loss(key, own._replace(learned=learned), outputs, labels, self.progress(step))
+
+        gradient = jax.value_and_grad(objective, (0, 1), has_aux=True)
+        (loss, after), (slopes, own_gradient) = gradient(jax.lax.stop_gradient(outputs), state.learned)
+        updates, optimizer = _optimizer(self.method, self.problem).update(
+            own_gradient, optimizer, state.learned
+        )
+        targets = jnp.where(labels.weight > 0, rows, self.problem.num_rows)  # past the end: dropped
+        tables = jax.tree.map(
+            lambda table, new: table.at[targets].set(new, mode="drop"), state.rows, after.rows
+        )
+        return Stepped(
+            loss,
+            slopes,
+            MethodState(optax.apply_updates(state.learned, updates), after.shared, tables),
+            optimizer,
+        )
+
+    def end_epoch(self, state: MethodState, labels: Labels, last_step: Array) -> MethodState:
+        return (
+            exact(self.method.end_epoch)(state, labels, self.progress(last_step))
+            if self.method.end_epoch
+            else state
+        )
+
+
+def first_method_state(key: Array, stage: Stage, problem: Problem, previous: Snapshot | None) -> MethodState:
+    """The method's state at the start of a stage, with what it takes from the stage before."""
+    init_key, start_key = jax.random.split(key)
+    state = blank = stage.method.init(init_key, problem)
+    if previous is not None and stage.start:
+        state = stage.start(start_key, blank, previous)
+    elif previous is not None and stage.carry:
+        state = stage.carry(blank, previous.state)
+    if len({jax.tree.structure(state), jax.tree.structure(blank)}) > 1:
+        raise TypeError(f"stage {stage.name!r}: start must return a state with the structure that init gives")
+    return state

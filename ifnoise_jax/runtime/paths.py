@@ -1,0 +1,35 @@
+"""Paths that may be remote, such as gs://bucket/run."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+
+def is_remote(path: Any) -> bool:
+    return bool(re.match(r"[A-Za-z][\w+]+://", str(path)))
+
+
+def as_path(path: Any) -> Any:
+    """A `Path`, or for a remote address an object with the same methods."""
+    if not is_remote(path):
+        if re.match(r"(gs|s3|az|ftp|sftp|hdfs):/", str(path)):
+            raise InputError(f"pathlib has mangled the address {path}; give it as a string")
+        return Path(path)
+    from upath import UPath
+
+    try:
+        remote = UPath(str(path))
+        assert remote.fs is not None
+    except (ImportError, ValueError) as error:
+        raise InputError(f"cannot reach {path}: {error}") from None
+    return remote
+
+
+def make_folder(path: Any) -> None:
+    """Not every file system makes the parents in one call."""
+    if not path.exists():
+        if is_remote(path) and path.parent != path:
+            make_folder(path.parent)
+        path.mkdir(parents=True, exist_ok=True)
