@@ -12,6 +12,7 @@ nav:
   - For research:
       - named-data.md
       - library.md
+      - own-loop.md
       - methods.md
       - scaling.md
   - Evidence:

@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from ifnoise_jax import NoiseRobustClassifier, add_noise, load_dataset, train
+from ifnoise_jax import NoiseRobustClassifier, add_noise, load_dataset, make_correction, train
 from ifnoise_jax.methods import METHODS
 
 from .cell import Mode, run_cell
@@ -27,8 +27,25 @@ TOLERANCE = 1e-3
 Check = tuple[str, Callable[[], dict[str, Any]]]
 
 
+def _maths_gap(method: str) -> float:
+    """The largest gap between the accelerator's and the CPU's gradients and T, on the same logits."""
+    logits, labels, rows = np.random.default_rng(0).normal(0, 3, (64, 10)), np.arange(64) % 10, np.arange(64)
+
+    def run(device: Any) -> np.ndarray:
+        with jax.default_device(device):
+            correction = make_correction(method, num_classes=10, steps=40, batch_size=64, labels=labels)
+            state, step = correction.init(0), jax.jit(jax.grad(correction.loss, 2, has_aux=True))
+            for number, key in enumerate(jax.random.split(jax.random.key(0), 40)):
+                if any(stage.first_step == number for stage in correction.stages):
+                    state = correction.estimate(key, state, logits, labels, features=logits)
+                slopes, state = step(key, state, logits, labels, features=logits, rows=rows)
+            return np.concatenate([64 * slopes, correction.matrix(state)])
+
+    return float(np.abs(run(jax.devices()[0]) - run(jax.devices("cpu")[0])).max())
+
+
 def _agreement(method: str) -> dict[str, Any]:
-    """The largest gap between the accelerator's probabilities and the CPU's, after a short run."""
+    """The accelerator beside the CPU, each at the precision that users get."""
     digits = load_dataset("digits")
     inputs = digits.train_inputs[:512]
     labels = add_noise(0, inputs, digits.train_labels[:512], "symm:0.2").labels
@@ -45,11 +62,13 @@ def _agreement(method: str) -> dict[str, Any]:
         float(np.abs(outputs[0] - outputs[1]).max()),
         np.mean(outputs[0].argmax(1) == outputs[1].argmax(1)),
     )
-    # auto stops its optimiser at a tolerance, so rounding moves its probabilities; its classes must hold.
+    # The network may round to TF32 or bfloat16, so only its classes must hold. The noise maths may not.
+    maths_gap = 0.0 if method == "auto" else _maths_gap(method)
     return {
         "gap": gap,
         "same_class": float(same),
-        "passed": bool(same > 0.99 if method == "auto" else gap < TOLERANCE),
+        "maths_gap": maths_gap,
+        "passed": bool(same > 0.99 and maths_gap < TOLERANCE),
     }
 
 

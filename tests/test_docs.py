@@ -19,7 +19,15 @@ def blocks(page, language):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/library.md", "docs/own-data.md", "docs/review.md", "docs/scaling.md"]
+    "page",
+    [
+        "README.md",
+        "docs/library.md",
+        "docs/own-data.md",
+        "docs/own-loop.md",
+        "docs/review.md",
+        "docs/scaling.md",
+    ],
 )
 def test_the_python_examples_hold(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

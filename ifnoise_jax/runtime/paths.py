@@ -20,7 +20,7 @@ def as_path(path: Any) -> Any:
     from upath import UPath
 
     try:
-        remote = UPath(str(path))
+        remote = UPath(path)
         assert remote.fs is not None
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot reach {path}: {error}") from None

@@ -172,10 +172,8 @@ class _Stages:
 
     def init(self, key: Array | int) -> CorrectionState:
         methods = []
-        for stage, stepper, own in zip(
-            self.recipe, self.steppers, jax.random.split(as_key(key), len(self.recipe)), strict=True
-        ):
-            state = jax.tree.map(jnp.asarray, first_method_state(own, stage, stepper.problem, None))
+        for stage, stepper in zip(self.recipe, self.steppers, strict=True):
+            state = jax.tree.map(jnp.asarray, first_method_state(as_key(key), stage, stepper.problem, None))
             if jax.tree.leaves(state.rows) and not self.knows_rows:
                 raise InputError("this method remembers each row, so make_correction needs num_rows=")
             methods.append((state, stepper.first_optimizer(state)))

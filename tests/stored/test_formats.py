@@ -1,4 +1,4 @@
-"""Runs as format 1 first wrote them. They are never regenerated: each later release must open them."""
+"""Runs as each format first wrote them. They are never regenerated: each later release must open them."""
 
 import pickle
 import shutil
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ifnoise_jax import load_dataset, load_model
+from ifnoise_jax import load_dataset, load_model, load_run
 from tests.helpers import metrics_of, read_rows
 
 STORED = Path(__file__).parent / "format1"
@@ -44,3 +44,14 @@ def test_a_pickled_classifier_predicts_what_it_did():
         np.loadtxt(STORED / "classifier_probabilities.txt"),
         atol=1e-3,
     )
+
+
+def test_a_reviewed_run_of_format_2_predicts_what_it_did_and_takes_more_reviews(ifnoise):
+    shutil.copytree(STORED.with_name("format2"), "stored")
+    ifnoise("predict", "stored/table", "stored/table.csv", "--out", "predicted.csv")
+    pd.testing.assert_frame_equal(
+        pd.read_csv("predicted.csv"), pd.read_csv("stored/table_predicted.csv"), atol=1e-3
+    )
+    run = load_run("stored/table")
+    assert run.metrics["reviewed"] == 30
+    assert run.review(run.queue.head(5).assign(true_label="bug")).metrics["reviewed"] == 35

@@ -64,7 +64,7 @@ def by_hand(method, how="jit"):
             lambda old, slope: old - RATE * state.rate_scale * slope, params, gradients
         ), after
 
-    params, state = FIRST, correction.init(0)
+    params, state = FIRST, correction.init(StageKeys.derive(jax.random.key(0), 0).method)
     ends = [stage.first_step for stage in correction.stages[1:]] + [3 * EPOCHS]
     for index, (stage, end) in enumerate(zip(correction.stages, ends, strict=True)):
         keys = StageKeys.derive(jax.random.key(0), index)  # train's, so that both draw alike

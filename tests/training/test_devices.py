@@ -4,10 +4,12 @@ import subprocess
 import jax
 import numpy as np
 import pytest
+from PIL import Image
 
 from experiments.kills import kill_after
+from experiments.made_data import made_images
 from ifnoise_jax.methods import METHODS
-from tests.helpers import metrics_of, run_python, start_python
+from tests.helpers import metrics_of, read_rows, run_python, start_python
 from tests.training import short_runs
 
 pytestmark = pytest.mark.slow
@@ -93,3 +95,27 @@ def test_a_lost_process_is_an_error_and_two_resume_with_one_writer(tmp_path):
     assert [host.returncode for host in hosts] == [0, 0]
     assert ["Test accuracy" in text for text in printed] == [True, False]
     assert metrics_of(tmp_path)["device_count"] == 2 and metrics_of(tmp_path)["resumed_from_step"] > 0
+
+
+def test_two_hosts_stream_a_folder_of_images(tmp_path, ifnoise):
+    images, truth = made_images(120, 3, 8)
+    for row, label in enumerate(truth):
+        (folder := tmp_path / "photos" / f"kind {label}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(images[row]).save(folder / f"{row:03}.png")
+    command = [
+        "-m",
+        "ifnoise_jax",
+        "train",
+        folder.parent,
+        "--method",
+        "ce",
+        "--model",
+        "mlp",
+        "--image-size",
+        8,
+    ]
+    command += ["--epochs", 15, "--out", tmp_path / "run", "--coordinator", free_address(), "--processes", 2]
+    hosts = [start_python(*command, "--process-id", index) for index in (0, 1)]
+    assert [host.wait(600) for host in hosts] == [0, 0] and metrics_of(tmp_path / "run")["device_count"] == 2
+    ifnoise("predict", "run", "photos", "--out", "predicted.csv")
+    assert np.mean([row["id"].startswith(row["predicted_label"]) for row in read_rows("predicted.csv")]) > 0.8

@@ -6,6 +6,7 @@ import pytest
 
 from experiments.kills import kill_after, saved_step
 from ifnoise_jax import InputError, TrainingError, train
+from ifnoise_jax.runtime.process import devices_of_a_lone_task
 from tests.helpers import blobs, flipped, metrics_of, start_python
 
 FEATURES, TRUTH = blobs()
@@ -107,3 +108,9 @@ def test_short_epochs_take_that_many_steps_and_resume(tmp_path):
         run(epoch_steps=3, checkpoint_dir=tmp_path, monitor=crash_in_epoch(3))
     resumed = run(epoch_steps=3, checkpoint_dir=tmp_path)
     assert resumed.resumed_from_step == 2 * 3 and resumed.history == run(epoch_steps=3).history
+
+
+@pytest.mark.parametrize("tasks, devices", [("2", [0, 1, 2, 3]), ("8", None)])
+def test_a_slurm_task_that_has_its_node_takes_every_gpu(tasks, devices):
+    environment = {"SLURM_STEP_NUM_NODES": "2", "SLURM_NTASKS": tasks, "SLURM_GPUS_ON_NODE": "4"}
+    assert devices_of_a_lone_task(environment) == devices

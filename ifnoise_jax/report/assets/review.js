@@ -57,7 +57,7 @@ function showView(name) {
   Object.assign(byId("bar"), { max: answers.length || 1, value: answers.filter((each) => each !== UNANSWERED).length });
   const measured = estimate
     ? [element("b", {}, `About ${percent(estimate.share)} of all labels are wrong`), ` (${percent(estimate.low)} to ${percent(estimate.high)}). `]
-    : ["Answer some rows in order to measure the share of wrong labels. "];
+    : ["Answer the rows as they come, and the share of wrong labels appears here. "];
   byId("estimate").replaceChildren(...measured, element("span", { className: "quiet" }, `${reviewed} reviewed, ${wrong} changed.`));
 }
 
