@@ -44,7 +44,7 @@ def own_network(model: Any) -> tuple[Any, PyTree | None]:
     """A user's module as the trainer takes it, and its weights if it has any."""
     if isinstance(model, nn.Module):
         module, variables = model.unbind() if model.scope is not None else (model, None)
-        return module, variables and jax.tree.map(np.array, flax.core.unfreeze(variables))
+        return module, variables and jax.tree.map(np.array, flax.core.unfreeze(dict(variables)))
     from flax import nnx
 
     from .nnx_network import NnxNetwork

@@ -1,6 +1,6 @@
 """A Flax NNX module as a function of its variables, as a linen module is."""
 
-from typing import Any
+from typing import Any, cast
 
 import jax
 import numpy as np
@@ -28,7 +28,8 @@ class NnxNetwork:
         self.variables = {kind: jax.tree.map(np.array, _variables_of(module, kind)) for kind in _KINDS}
 
     def rebuilt(self, variables: PyTree, train: bool = False) -> Any:
-        structure, *states, streams = nnx.split(self.original, *_KINDS.values(), ...)
+        structure, params, others, streams = cast(Any, nnx.split(self.original, *_KINDS.values(), ...))
+        states = params, others
         pure = [nnx.to_pure_dict(state) for state in states]
         filled = [
             jax.tree.map_with_path(

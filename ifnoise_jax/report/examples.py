@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,11 @@ def _as_image(pixels: np.ndarray) -> Image.Image | None:
     return Image.fromarray(stretched[..., 0] if pixels.shape[2:] == (1,) else stretched)
 
 
+def _readable(cell: str) -> str:
+    """A float32 of 0.57 is stored as 0.5699999928474426."""
+    return f"{float(cell):.7g}" if re.fullmatch(r"-?\d{1,6}\.\d{10,}", cell) else cell
+
+
 @dataclasses.dataclass
 class Examples:
     ids: Sequence[str]
@@ -60,7 +66,7 @@ class Examples:
         return examples
 
     def cells_of(self, row: int, count: int, characters: int) -> list[tuple[str, str]]:
-        filled = [(name, column[row]) for name, column in self.cells.items() if column[row]]
+        filled = [(name, _readable(column[row])) for name, column in self.cells.items() if column[row]]
         return [(name, cell[:characters] + "…" * (len(cell) > characters)) for name, cell in filled[:count]]
 
     @property

@@ -46,7 +46,7 @@ def issue_columns(audit: Audit) -> Columns:
 
 def annotator_columns(audit: Audit) -> Columns:
     """Weakest first."""
-    votes = audit.votes.where(audit.beliefs.posterior.any(1)[audit.votes.row])
+    votes = audit.votes.where(audit.beliefs.posterior.sum(1)[audit.votes.row] > 0)
     found = skills(votes, audit.beliefs.posterior)
     mistakes = [each or (-1, -1, 0) for each in found.confusion]
     columns = {

@@ -364,10 +364,10 @@ def make_correction(
         else check_labels(labels, num_rows or 0, num_classes)[0]
     )
     given = (
-        Labels(columns, np.ones(columns.shape, np.float32))
+        Labels(jnp.asarray(columns), jnp.ones(columns.shape))
         if labels is None
         else Votes.from_columns(columns).distributions()
-    )  # type: ignore[arg-type]
+    )
     epoch = -(-num_rows // batch_size) if num_rows else steps
     if steps // epoch < max(len(recipe), 2):
         epoch = max(steps // _EPOCHS_WITHOUT_ROWS, 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ifnoise_jax.report.examples import Examples
 from tests.helpers import blobs, feature_columns, flipped, metrics_of, write_table
 
 
@@ -45,3 +46,8 @@ def test_the_page(classes, ifnoise, no_fitting, browser):
     assert len(first) == shown.count() == 50 and not set(first) & set(shown.all_inner_texts())
     tab.select_option("#class", label="kind 1")
     assert shown.count() > 0 and all("\tkind 1\t" in row for row in shown.all_inner_texts())
+
+
+def test_a_floats_rounding_error_is_not_shown_but_long_ids_are():
+    examples = Examples(["a"], {"size": ["0.5699999928474426"], "account": ["12345678901234567"]})
+    assert examples.cells_of(0, 2, 50) == [("size", "0.57"), ("account", "12345678901234567")]
