@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..runtime.paths import as_typed
+
 _LINES = {
     "choice": ("Chose", "{choice}"),
     "flipped_share": ("Wrong labels", "{flipped_share:.1%} of the training labels, by the truth"),
@@ -31,7 +33,7 @@ def summarize(metrics: Mapping[str, Any], folder: Path) -> str:
         if metrics.get(name) is not None
     ]
     report = folder / "report.html"
-    lines += [("Run folder", str(folder)), *([("Report", str(report))] if report.exists() else [])]
+    lines += [("Run folder", as_typed(folder)), *([("Report", as_typed(report))] if report.exists() else [])]
     return "\n".join(
         [
             *(each.replace("review RUN`", f"review {folder}`") for each in metrics.get("findings", ())),

@@ -82,14 +82,15 @@ def _fit(column: Column) -> Encoder | None:
 
 
 def _encode_format_1(encoder: Encoder, texts: list[str]) -> Encoded:
+    """To the last bit: its axes can outnumber the words' rank, and its models scale that rounding up."""
     from sklearn.feature_extraction.text import CountVectorizer
+    from sklearn.preprocessing import normalize
 
     counts = CountVectorizer(
         token_pattern=_FORMAT_1_TOKEN, vocabulary=encoder.words, dtype=np.float32
     ).transform(texts)
-    return Encoded(
-        np.asarray(weighted(counts, encoder.arrays["rarity"]) @ encoder.arrays["axes"], np.float32)
-    )
+    counts.data = (1 + np.log(counts.data)) * encoder.arrays["rarity"][counts.indices]
+    return Encoded(np.asarray(normalize(counts) @ encoder.arrays["axes"], np.float32))
 
 
 def _encode(encoder: Encoder, column: Column) -> Encoded:

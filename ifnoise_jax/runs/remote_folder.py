@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..runtime.paths import make_folder
+from ..runtime.paths import as_typed, make_folder
 from .files import CONFIG, METRICS, OF_EVERY_RUN, REVIEWS, read_json
 from .folder import RunFolder
 from .ownership import RECORD, digest_of
@@ -60,7 +60,7 @@ class RemoteFolder(RunFolder):
             with super().claimed(outputs, inputs):
                 yield
         except InputError as error:
-            raise InputError(str(error).replace(str(self.path), str(self.address))) from None
+            raise InputError(str(error).replace(str(self.path), as_typed(self.address))) from None
 
     def drop_checkpoints(self) -> None:
         super().drop_checkpoints()

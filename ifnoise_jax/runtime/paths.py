@@ -27,6 +27,13 @@ def as_path(path: Any) -> Any:
     return remote
 
 
+def as_typed(path: Any) -> str:
+    """An address with its server, which a remote path's own text leaves out."""
+    options = getattr(path, "storage_options", {})
+    server = ":".join(str(options[part]) for part in ("host", "port") if part in options)
+    return str(path).replace(":///", f"://{server}/", 1) if server else str(path)
+
+
 def make_folder(path: Any) -> None:
     """Not every file system makes the parents in one call."""
     if not path.exists():

@@ -39,7 +39,7 @@ def test_a_planted_t_is_recovered_on_separate_classes(name, held_out):
     assert core.average_total_variation(result.transition_matrix, core.pair_matrix(3, 0.4)) < 0.06
 
 
-CORRECTIONS = ["forward", "backward", "reweight", "t-revision", "if-f", "if-r", "if-f-v", "tv-if"]
+CORRECTIONS = ["forward", "backward", "reweight", "t-revision", "if-f", "if-f-v", "tv-if"]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +60,17 @@ def test_only_a_working_correction_learns_a_class_that_is_mostly_given_anothers_
     model = train(0, features, given, name, "linear", epochs=30, learning_rate=0.05, **known).last_model
     recall = np.mean(model.predict(features[truth == 0]) == 0)
     assert recall < 0.3 if name == "ce" else recall > 0.9
+
+
+@pytest.mark.slow
+def test_if_r_settles_where_its_weights_balance_and_so_does_not_undo_that_noise():
+    """Equation 3 weighs by T's columns, unnormalised: 0.35^2 + 0.65^2 for class 0, and 0.65 for class 1."""
+    features, truth = blobs()
+    matrix = np.array([[0.35, 0.65, 0], [0, 1, 0], [0, 0, 1]])
+    given = np.where((truth == 0) & (np.arange(240) % 60 < 39), 1, truth)
+    result = train(0, features, given, "if-r", "linear", epochs=60, learning_rate=0.05, transition=matrix)
+    belief = result.last_model.predict_proba(features[truth == 0])[:, 0].mean()
+    assert belief == pytest.approx(0.545 / (0.545 + 0.65), abs=0.04)
 
 
 @pytest.mark.slow

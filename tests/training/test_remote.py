@@ -54,7 +54,7 @@ def test_a_run_is_killed_resumed_and_loaded(remote, ifnoise, refused):
         40,
     ]
     process = start_python("-m", "ifnoise_jax", *command, "--out", f"{address}/run")
-    while process.poll() is None and not list(served.glob("run/checkpoints/*.whole")):
+    while process.poll() is None and not list(served.glob("run/checkpoints/*/*.whole")):
         time.sleep(0.005)
     process.kill()
     assert process.wait() == -9 and not (served / "run" / "metrics.json").exists()
@@ -65,5 +65,7 @@ def test_a_run_is_killed_resumed_and_loaded(remote, ifnoise, refused):
     np.testing.assert_allclose(
         load_model(f"{address}/run").logits(inputs), load_model("unbroken").logits(inputs), atol=1e-4
     )
-    assert metrics_of(served / "run")["resumed_from_step"] > 0 and not list(served.glob("run/checkpoints/*"))
+    assert metrics_of(served / "run")["resumed_from_step"] > 0 and not list(
+        served.glob("run/checkpoints/*/*")
+    )
     assert f"{address}/run" in refused(*command, "--out", f"{address}/run")
