@@ -30,6 +30,7 @@ _METRICS = (
     "test_accuracy_last",
     "transition_error",
     "flipped_share",
+    "average_precision",
     "chosen_epoch",
     "seconds",
 )
@@ -72,13 +73,29 @@ def _made_folder(name: str, rows: int) -> tempfile.TemporaryDirectory[str]:
     return folder
 
 
+def _data_dir(name: str, mode: Mode) -> Path | None:
+    is_made = mode.smoke_rows and name in mode.made
+    return Path(_made_folder(name, mode.smoke_rows).name) if is_made else mode.data_dir
+
+
 @functools.lru_cache(maxsize=1)
 def _dataset(name: str, mode: Mode) -> Dataset:
-    made = mode.smoke_rows and name in mode.made
-    dataset = load_dataset(name, _made_folder(name, mode.smoke_rows).name if made else mode.data_dir)
-    if mode.smoke_rows:
-        return _first_rows(dataset, mode.smoke_rows)
-    return _development_slice(dataset) if mode.development else dataset
+    return load_dataset(name, _data_dir(name, mode))
+
+
+def _trial(cell: Cell, mode: Mode) -> Trial:
+    folder, whole = _data_dir(cell.data, mode), _dataset(cell.data, mode)
+    request = Request(cell.data, cell.noise, cell.method, cell.model, cell.seed, folder, cell.settings)
+    part = _development_slice(whole) if mode.development else whole
+    part = _first_rows(whole, mode.smoke_rows) if mode.smoke_rows else part
+    if not cell.noise.startswith("human"):
+        return prepare_trial(request, part)
+    trial, rows = (
+        prepare_trial(request, whole),
+        len(part.train_labels),
+    )  # the labels' file is of the whole set
+    noisy = trial.noisy._replace(labels=trial.noisy.labels[:rows], true_labels=part.train_labels)
+    return trial._replace(dataset=part, noisy=noisy)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -105,10 +122,7 @@ def run_cell(cell: Cell, mode: Mode, long: bool = False) -> Record:
     tune_process()
     checkpoints = WORK / "checkpoints" / hashlib.sha256(f"{cell.key}{mode}".encode()).hexdigest()[:16]
     try:
-        request = Request(
-            cell.data, cell.noise, cell.method, cell.model, cell.seed, mode.data_dir, cell.settings
-        )
-        trial = prepare_trial(request, _dataset(cell.data, mode))
+        trial = _trial(cell, mode)
         watched = (
             cell.method.startswith(("if-", "ptm-", "ptd-")) and trial.dataset.clean and not mode.smoke_rows
         )

@@ -7,18 +7,21 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 IFNOISE = (sys.executable, "-m", "ifnoise_jax")
 
 
-def measure(*command: Any) -> dict[str, float]:
-    """From an empty compilation cache, as a first run would be."""
+def measure(
+    *command: Any, start: Path = Path(__file__).parent.parent, cache: Path | None = None
+) -> dict[str, float]:
+    """With the code in `start`. Without a `cache`, no program is compiled and no feature computed yet."""
     # A child's peak counts its parent's size at the fork, so this small file stands between the two.
-    with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "JAX_COMPILATION_CACHE_DIR": cache}
+    with tempfile.TemporaryDirectory() as empty:
+        environment = {**os.environ, "IFNOISE_CACHE": str(cache or empty)}
         launcher = [sys.executable, "-I", __file__, *map(str, command)]
-        return json.loads(subprocess.check_output(launcher, env=environment))
+        return json.loads(subprocess.check_output(launcher, env=environment, cwd=start))
 
 
 def _launch(command: list[str]) -> None:

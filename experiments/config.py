@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ifnoise_jax.errors import require_known
 from ifnoise_jax.methods import METHODS
-from ifnoise_jax.models import MODELS
+from ifnoise_jax.models.catalogue import MODELS
 from ifnoise_jax.runtime.settings import declared_settings
 from ifnoise_jax.training.options import Options
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ifnoise_jax import NoiseRobustClassifier, add_noise, load_dataset, make_correction, train
 from ifnoise_jax.methods import METHODS
+from ifnoise_jax.training.correction import fits_any_loop
 
 from .cell import Mode, run_cell
 from .config import load_config
@@ -29,6 +30,8 @@ Check = tuple[str, Callable[[], dict[str, Any]]]
 
 def _maths_gap(method: str) -> float:
     """The largest gap between the accelerator's and the CPU's gradients and T, on the same logits."""
+    if not fits_any_loop(METHODS[method].build()):
+        return 0.0  # compared through `train` alone
     logits, labels, rows = np.random.default_rng(0).normal(0, 3, (64, 10)), np.arange(64) % 10, np.arange(64)
 
     def run(device: Any) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Small made files in the official layouts, for the data sets that are not at hand. A class is a colour."""
 
 import gzip
+import pickle
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -50,6 +52,9 @@ def write_cifar100(folder: Path, rows: int) -> None:
     for name in ("train.bin", "test.bin"):
         np.column_stack([labels % 20, labels, _planes(images)]).tofile(folder / name)
     (folder / "fine_label_names.txt").write_text("".join(f"class_{index}\n" for index in range(100)))
+    with zipfile.ZipFile(folder / "CIFAR-100_human.pt", "w") as archive:
+        given = {"clean_label": labels.tolist(), "noisy_label": (labels // 2 * 2).tolist()}
+        archive.writestr("archive/data.pkl", pickle.dumps(given, 2))
 
 
 def write_clothing1m(folder: Path, rows: int, test_rows: int = 28) -> None:

@@ -1,17 +1,14 @@
 """`NoiseRobustClassifier` with its defaults, beside tuned logistic regression and tuned cleanlab."""
 
 import argparse
-import functools
 import time
 import warnings
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, log_loss
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.neighbors import NearestNeighbors
 
@@ -22,40 +19,9 @@ from .field_peers import tuned_svc
 from .machine import hardware
 from .peer_tasks import TASKS, Split
 from .store import RESULTS, WORK, load_figures, save_figures
+from .tuned_logistic import cleaned, logistic, tuned_on
 
 _MANY_ROWS = 20_000
-
-
-def _logistic(strength: float) -> LogisticRegression:
-    return LogisticRegression(C=strength, max_iter=300, tol=3e-4)
-
-
-def _out_of_fold(features: np.ndarray, labels: np.ndarray, strength: float, seed: int) -> np.ndarray:
-    folds = StratifiedKFold(5, shuffle=True, random_state=seed)
-    return cross_val_predict(_logistic(strength), features, labels, cv=folds, method="predict_proba")
-
-
-def _tune(features: np.ndarray, labels: np.ndarray, seed: int) -> tuple[float, float, np.ndarray]:
-    """The least out-of-fold log-loss, walking in factors of 4; its C; and its predictions."""
-
-    @functools.cache
-    def tried(power: int) -> tuple[float, float, np.ndarray]:
-        strength = 64 * 4.0**power / len(labels)
-        probs = _out_of_fold(features, labels, strength, seed)
-        return log_loss(labels, probs), strength, probs
-
-    best = 0
-    for step in (-1, 1):
-        while abs(best) < 8 and tried(best + step)[0] < tried(best)[0]:
-            best += step
-    return tried(best)
-
-
-def _scalers(features: np.ndarray) -> list[Callable[[np.ndarray], np.ndarray]]:
-    mean, spread = features.mean(0), features.std(0)
-    divisors = [np.where(spread > 0, spread, 1), np.sqrt(np.mean(spread**2))]
-    alike = np.allclose(divisors[0], divisors[1], rtol=0.25)
-    return [functools.partial(lambda by, rows: (rows - mean) / by, by) for by in divisors[: 2 - alike]]
 
 
 def _precision(split: Split, doubt: np.ndarray) -> float | None:
@@ -64,24 +30,14 @@ def _precision(split: Split, doubt: np.ndarray) -> float | None:
 
 
 def run_peers(split: Split, seed: int) -> dict[str, float | None]:
-    """They choose their scaling and C as auto does: by out-of-fold likelihood of the noisy labels."""
-    from cleanlab import filter as cleanlab_filter
     from cleanlab import rank
-    from cleanlab.classification import CleanLearning
 
-    tuned = [(_tune(scale(split.features), split.labels, seed), scale) for scale in _scalers(split.features)]
-    (_, strength, probs), scale = min(tuned, key=lambda each: each[0][0])
+    scale, strength, probs = tuned_on(split.features, split.labels, seed)
     features, labels, test = scale(split.features), split.labels.astype(int), scale(split.test_features)
-    issues = cleanlab_filter.find_label_issues(labels, probs, n_jobs=1)
-    cleaned_strength = _tune(features[~issues], labels[~issues], seed)[1]
     models = {
-        "logistic": _logistic(strength).fit(features, labels),
-        "cleanlab": CleanLearning(_logistic(strength), seed=seed).fit(
-            features, labels, pred_probs=probs, label_issues=issues
-        ),
-        "cleanlab_retuned": CleanLearning(_logistic(cleaned_strength), seed=seed).fit(
-            features, labels, pred_probs=probs, label_issues=issues
-        ),
+        "logistic": logistic(strength).fit(features, labels),
+        "cleanlab": cleaned(features, labels, probs, seed, strength)[0],
+        "cleanlab_retuned": cleaned(features, labels, probs, seed)[0],
     }
     doubts = {
         name: -rank.get_label_quality_scores(labels, probs, method=name)
@@ -107,7 +63,7 @@ def run_nonlinear_peers(split: Split, seed: int) -> dict[str, float | None]:
     labels, figures = split.labels.astype(int), dict[str, float | None]()
     if len(labels) > _MANY_ROWS:
         return figures
-    scale = min(_scalers(split.features), key=lambda scale: _tune(scale(split.features), labels, seed)[0])
+    scale = tuned_on(split.features, labels, seed)[0]
     features, test = scale(split.features), scale(split.test_features)
     svc = tuned_svc(features, labels, seed)()
     trees = HistGradientBoostingClassifier(max_depth=4, max_iter=60, max_features=0.3, random_state=seed)

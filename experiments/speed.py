@@ -14,6 +14,7 @@ import numpy as np
 from ifnoise_jax import train
 from ifnoise_jax.runtime.process import tune_process
 
+from . import answers
 from .commands import IFNOISE, measure
 from .machine import core_count, hardware
 from .made_data import made_images, write_clothing1m
@@ -31,7 +32,11 @@ def _against_torch(name: str, model: Any, count: int, rounds: int, **settings: A
         "torch": torch_steps(images, labels, name, False),
         "torch, channels last": torch_steps(images, labels, name, True),
     }
-    return {**alternate(contenders, count, rounds), "torch_version": torch.__version__}
+    return {
+        **alternate(contenders, count, rounds),
+        "torch_version": torch.__version__,
+        "jax_version": jax.__version__,
+    }
 
 
 def _corrections() -> dict[str, Any]:
@@ -101,10 +106,6 @@ def _streaming() -> dict[str, Any]:
     return figures
 
 
-def _large_table(data_dir: Path) -> dict[str, float]:
-    return _train(data_dir / "cifar10n-features.npz", "--label", "worse_label")
-
-
 PARTS: dict[str, Callable[[Path], dict[str, Any]]] = {
     "mlp": lambda _: _against_torch("mlp", "mlp", 200, 9, width=512),
     "small-cnn": lambda _: _against_torch("small cnn", TwoConvolutions(10), 30, 9),
@@ -117,15 +118,19 @@ PARTS: dict[str, Callable[[Path], dict[str, Any]]] = {
     "fashion-mnist": lambda _: _train(
         "fashion-mnist", "--noise", "idn:0.4", "--method", "if-f", "--model", "mlp"
     ),
-    "auto-digits": lambda _: _train("digits", "--noise", "pair:0.4", "--method", "auto"),
-    "auto-large": _large_table,
+    "digits": answers.digits,
+    "labelme": answers.labelme,
+    "wide": answers.wide,
+    "long": answers.long,
+    "texts": answers.texts,
+    "images": answers.images,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m experiments.speed", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--data-dir", type=Path, default=Path(), help="holds cifar10n-features.npz")
+    parser.add_argument("--data-dir", type=Path, default=Path(), help="docs/results.md lists the files")
     arguments = parser.parse_args()
     tune_process()
     jax.config.update("jax_enable_compilation_cache", False)  # so that compiling is timed

@@ -44,10 +44,12 @@ def our_steps(
     loop = Loop(key, setup, inputs, given, classes)
     keys, learner, layout = StageKeys.derive(key, 0), loop.learners[stage], loop.layout
     states = [
-        layout.replicate(first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None))
+        layout.replicate(
+            first_train_state(keys, setup.recipe[stage], learner, loop.initialize, None, None, False)
+        )
     ]
     step = compile_step(learner, layout, True, states[0])
-    order = epoch_order(key, 0, loop.training_rows, setup.options)
+    order = epoch_order(key, 0, loop.rows_of_stage[stage], setup.options)
     fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.labels, loop.feed.resident)
 
     def run(count: int) -> None:

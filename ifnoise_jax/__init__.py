@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .encoders.sentences import load_text_encoder
     from .errors import InputError, TrainingError
     from .labels import Labels
-    from .methods.protocol import Method, MethodState, Problem, Progress, Snapshot, Stage
+    from .methods.protocol import Method, MethodState, Passes, Problem, Progress, Snapshot, Stage, Views
     from .models.linen import Outputs
     from .models.stored import Model, load_model
     from .noise.calibration import refit_transition
@@ -42,15 +42,24 @@ _MODULES = {
     "errors": ("InputError", "TrainingError"),
     "models.stored": ("Model", "load_model"),
     "training.pmap": ("PmapTrainer",),
-    "methods.protocol": ("Method", "MethodState", "Problem", "Progress", "Snapshot", "Stage"),
+    "methods.protocol": (
+        "Method",
+        "MethodState",
+        "Passes",
+        "Problem",
+        "Progress",
+        "Snapshot",
+        "Stage",
+        "Views",
+    ),
 }
 
 __all__ = [
     "Correction", "CorrectionState", "Dataset", "InputError", "LabelIssues", "Labels", "Method",
-    "MethodState", "Model", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "PmapTrainer", "Problem",
-    "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "add_noise", "audit_labels", "core",
-    "find_label_issues", "load_dataset", "load_model", "load_run", "load_text_encoder", "make_correction",
-    "refit_transition", "train",
+    "MethodState", "Model", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "Passes", "PmapTrainer",
+    "Problem", "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "Views", "add_noise",
+    "audit_labels", "core", "find_label_issues", "load_dataset", "load_model", "load_run",
+    "load_text_encoder", "make_correction", "refit_transition", "train",
 ]  # fmt: skip
 
 old_paths.serve(__name__)

@@ -1,14 +1,16 @@
 """Given labels, and their checks. On a device a bad label would be clamped or wrapped without a word."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from __future__ import annotations
 
-import jax
-import jax.numpy as jnp
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
 import numpy as np
-from jax import Array
 
 from .errors import InputError
+
+if TYPE_CHECKING:  # reading a table needs no JAX, which is slow to import
+    from jax import Array
 
 BLANK = -1
 MAX_CLASSES = 5000
@@ -33,16 +35,20 @@ class Labels(NamedTuple):
         """[B]: what each row counts for."""
         return self.shares.sum(-1)
 
-    def take(self, rows: Any) -> "Labels":
+    def take(self, rows: Any) -> Labels:
         """Those of some rows."""
         return Labels(self.classes[rows], self.shares[rows])
 
     def dense(self, num_classes: int) -> Array:
         """[B, K]: the distributions in full."""
+        import jax
+
         return (jax.nn.one_hot(self.classes, num_classes) * self.shares[..., None]).sum(-2)
 
     def map(self, function: Callable[..., Array], logits: Array, *per_row: Any) -> Array:
         """[B, A]: `function(logits, label, *row)` of every label of every row."""
+        import jax
+
         per_label = jax.vmap(function, (None, 0, *[None] * len(per_row)))
         return jax.vmap(per_label)(logits, self.classes, *per_row)
 
@@ -52,6 +58,8 @@ class Labels(NamedTuple):
 
     def average(self, values: Array) -> Array:
         """The mean of `values` [B, A], each weighted by its label's share."""
+        import jax.numpy as jnp
+
         return jnp.sum(self.shares * values) / jnp.maximum(self.shares.sum(), 1e-12)
 
 
@@ -65,7 +73,7 @@ class Votes(NamedTuple):
     num_annotators: int = 1
 
     @classmethod
-    def from_columns(cls, columns: np.ndarray) -> "Votes":
+    def from_columns(cls, columns: np.ndarray) -> Votes:
         """From [N, annotators], with -1 where there is no label."""
         row, annotator = np.nonzero(columns != BLANK)
         return cls(row, annotator, columns[row, annotator], *columns.shape)
@@ -78,11 +86,11 @@ class Votes(NamedTuple):
         columns[self.row, self.annotator] = self.label
         return (columns,)
 
-    def where(self, kept: np.ndarray) -> "Votes":
+    def where(self, kept: np.ndarray) -> Votes:
         """Some of the votes, on the same rows."""
         return self._replace(row=self.row[kept], annotator=self.annotator[kept], label=self.label[kept])
 
-    def take(self, rows: np.ndarray) -> "Votes":
+    def take(self, rows: np.ndarray) -> Votes:
         """The votes of some distinct rows, which are numbered anew."""
         place = np.full(self.num_rows, -1)
         place[rows] = np.arange(len(rows))

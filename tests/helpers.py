@@ -10,8 +10,13 @@ import numpy as np
 from hypothesis import strategies
 from hypothesis.extra.numpy import arrays
 
+from ifnoise_jax import Method, Passes, Stage
+from ifnoise_jax.methods import METHODS
+
 ROOT = Path(__file__).parent.parent
 K = 4
+
+FOR_ANY_LOOP = [name for name in METHODS if name not in ("co-teaching", "dividemix")]
 
 logit_vectors = arrays(np.float32, K, elements=strategies.floats(-4, 4, width=32))
 labels = strategies.integers(0, K - 1)
@@ -34,6 +39,18 @@ def flipped(truth, share=0.2, seed=1):
     return np.where(
         np.random.default_rng(seed).random(len(truth)) < share, (truth + 1) % (truth.max() + 1), truth
     )
+
+
+def every_pass():
+    """A recipe that asks for all that `Passes` offers."""
+
+    def loss(key, state, views, labels, progress):
+        targets = labels.dense(3) + jax.nn.softmax(views.guesses).mean((0, 1))
+        losses = -(views.mixed(targets) * jax.nn.log_softmax(views.logits)).sum(-1)
+        return (views.real * losses).mean(), state
+
+    passes = Passes(("strong", "weak"), ("plain",), mixup=1.0, networks=2, averaging=0.5, unlabelled=True)
+    return (Stage("every pass", Method(loss, passes=passes)),)
 
 
 def write_table(path, columns, separator=",", above=""):

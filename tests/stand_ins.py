@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from ifnoise_jax.auto.policy import Learnt, Memory
 from ifnoise_jax.models.stored import Model
-from ifnoise_jax.models.terms import SUM, Term, summed
+from ifnoise_jax.models.term_sum import summed
+from ifnoise_jax.models.terms import SUM, Term
 from ifnoise_jax.noise.verdicts import Beliefs
 
 

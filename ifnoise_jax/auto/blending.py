@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..models.stored import Model
-from ..models.terms import SUM, summed
+from ..models.term_sum import summed
+from ..models.terms import SUM
 from ..noise.calibration import Calibration, calibrate
 from ..noise.evidence import Evidence
 from .roster import Member

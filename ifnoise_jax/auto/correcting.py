@@ -32,6 +32,10 @@ def _cluster_logits(evidence: Evidence, gaussian: GaussianLearner) -> np.ndarray
     return logits
 
 
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.abs(first - second).sum() / (2 * len(first)))
+
+
 def _sharp_matrix(evidence: Evidence, best: Member, predicted: np.ndarray, added: np.ndarray) -> np.ndarray:
     """Counts hard predictions, refits under that T, and repeats. Likelihood would settle for T = I.
 
@@ -41,7 +45,7 @@ def _sharp_matrix(evidence: Evidence, best: Member, predicted: np.ndarray, added
     for _ in range(_COUNTING_ROUNDS):
         fit, before = learner.refit(evidence.likelihood(matrix), fit), matrix
         matrix = evidence.counted_matrix((fit.held_out_logits + added).argmax(1))
-        if np.abs(matrix - before).sum() / (2 * len(matrix)) < _SETTLED:
+        if _distance(matrix, before) < _SETTLED:
             break
     return matrix
 
@@ -54,17 +58,21 @@ def best_correction(blender: Blender, plain: Members, fold: np.ndarray, predicte
     dense = [member for member in plain.values() if member.learner.is_dense]
     best = min(dense, key=lambda member: member.fit.loss)
 
-    def corrected(predicted: np.ndarray, added: np.ndarray) -> Correction:
-        likelihood = evidence.likelihood(_sharp_matrix(evidence, best, predicted, added))
+    def corrected(matrix: np.ndarray) -> Correction:
+        likelihood = evidence.likelihood(matrix)
         members = retuned(plain.values(), likelihood)
         extra = [Member(gaussian, gaussian.fit(likelihood))] if gaussian else []
         return Correction(members, extra, blender.calibrate(members + extra, noisy=True))
 
-    usual = corrected(predicted, np.zeros(1))
+    matrix = _sharp_matrix(evidence, best, predicted, np.zeros(1))
+    usual = corrected(matrix)
     if gaussian is None or len(fold) > sizes.ROWS_FOR_CLUSTERS:
         return usual
     clusters = _cluster_logits(evidence, gaussian)
-    clustered = corrected(clusters.argmax(1), clusters)
+    other = _sharp_matrix(evidence, best, clusters.argmax(1), clusters)
+    if _distance(matrix, other) < _SETTLED:
+        return usual
+    clustered = corrected(other)
     first, second = (
         evidence.hard_likelihood(each.calibration.probs.argmax(1)) for each in (usual, clustered)
     )

@@ -1,4 +1,4 @@
-"""The two ways to learn from a user's data, behind one call. Either way each row is judged out of fold."""
+"""The two ways to learn from a user's data, behind one call."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +24,10 @@ from .relearning import relearn_auto
 from .sizes import require_affordable
 
 AUTO = "auto"
+_FROM_ONE_RUN = (
+    "The labels were judged by a network that also trained on them. It will have learnt some wrong ones, so "
+    "trust the ranking more than the count."
+)
 
 
 class AutoPlan:
@@ -66,11 +70,19 @@ class MethodPlan(NamedTuple):
         folds, _ = data.folds(seed)
         task = Task(data.features, folds.fold[folds.place], data.num_classes, seed)
         learner = MethodLearner(task, data.votes, self.choice, checkpoints)
-        fit = learner.fit(Evidence(data.votes, folds.trusted[folds.place], data.num_classes).as_given)
-        beliefs = beliefs_from_probabilities(seed, softmax(fit.held_out_logits, axis=1), data)
-        metrics = {**training_metrics(fit.state), "transition_source": "out of fold"}
+        # On images, a network for each fold would take hours.
+        if one_run := data.features.dense.ndim == 4 and METHODS[self.choice.method].build()[-1].recall:
+            result = learner.train_without(NUM_FOLDS)
+            probabilities = np.asarray(result.mean_predictions)
+        else:
+            fit = learner.fit(Evidence(data.votes, folds.trusted[folds.place], data.num_classes).as_given)
+            result, probabilities = fit.state, softmax(fit.held_out_logits, axis=1)
+        beliefs = beliefs_from_probabilities(seed, probabilities, data)
+        metrics = {**training_metrics(result), "transition_source": "one run" if one_run else "out of fold"}
         choice, memory = f"{learner.name}, as asked", Memory(folds.rows, task.fold)
-        return Learnt(fit.state.model, beliefs, choice, metrics, memory, fit.state)
+        return Learnt(
+            result.model, beliefs, choice, metrics, memory, result, (_FROM_ONE_RUN,) if one_run else ()
+        )
 
     def relearn(
         self, seed: int, data: Labelled, posterior: np.ndarray, known: np.ndarray, memory: Memory

@@ -70,6 +70,7 @@ class Learnt(NamedTuple):
     metrics: dict[str, Any]
     memory: Memory
     network: Result | None = None  # a named method's
+    notes: tuple[str, ...] = ()
 
 
 def _through_noise(

@@ -22,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + the signal for one stopped."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's names
+    if argv is None:  # between products, BLAS's threads would spin on the cores that XLA needs
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     distributed = False
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)

@@ -116,7 +116,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME|FOLDER|none",
-        help="a BERT-family model for text, or a DINOv2 for images",
+        help="a BERT-family model for text, or a DINOv2 for images, a named set's too",
     )
     add("--reviews", type=Path, metavar="RUN", help="carry over an earlier run's reviews")
     add("--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to leave out")

@@ -2,11 +2,11 @@
 
 import inspect
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..methods import METHODS
-from ..models import MODELS
+from ..models.catalogue import MODELS
 from ..runtime.settings import declared_settings
 from ..training.options import Options
 
@@ -20,6 +20,11 @@ def _settings_lines(owner: Callable[..., Any]) -> Iterator[str]:
         yield f"    {flag:<26}{setting.about.meaning}{choices}"
 
 
+def _defaults_lines(options: Mapping[str, Any], where: str = "") -> list[str]:
+    flags = " ".join(f"--{option.replace('_', '-')} {value}" for option, value in options.items())
+    return [f"    trains {where}by default with {flags.lower()}"] if options else []
+
+
 def describe_methods() -> str:
     lines = ["METHODS (--method), each with its settings and their defaults", ""]
     lines += [
@@ -31,15 +36,13 @@ def describe_methods() -> str:
             f"{name}  ({entry.paper})",
             f"    {inspect.getdoc(entry.build)}",
             *_settings_lines(entry.build),
+            *_defaults_lines(entry.options),
+            *_defaults_lines(entry.image_options, "a network for images "),
         ]
     lines += ["", "MODELS (--model)", ""]
     for name, architecture in MODELS.items():
         lines += [name, f"    {inspect.getdoc(architecture.build)}", *_settings_lines(architecture.build)]
-        if architecture.options:
-            own = " ".join(
-                f"--{option.replace('_', '-')} {value}" for option, value in architecture.options.items()
-            )
-            lines.append(f"    trains by default with {own}")
+        lines += _defaults_lines(architecture.options)
     return "\n".join([*lines, "", "TRAINING, for every method but auto", "", *_settings_lines(Options)])
 
 

@@ -14,7 +14,6 @@ from ..runs.flags import Spelling
 from ..runs.ownership import RECORD, owned_files
 from ..runs.predict import Predictor
 from ..runtime.paths import is_remote
-from ..runtime.process import tune_process
 from ..tables.formats import writer_for
 
 
@@ -45,8 +44,11 @@ def _require_free(arguments: Namespace) -> None:
 def run(arguments: Namespace) -> None:
     _require_free(arguments)
     out, write = arguments.out, writer_for(arguments.out)
-    tune_process()
     predictor = Predictor(arguments.run)
+    if predictor.compiles:
+        from ..runtime.process import tune_process
+
+        tune_process()
     probabilities, ids, notes = predictor.probabilities(arguments.data, Spelling.among(vars(arguments)))
     known = ~np.isnan(probabilities[:, 0])
 

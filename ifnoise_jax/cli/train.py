@@ -24,9 +24,14 @@ _ONE_HOST = (
 )
 
 
-def _run_named(arguments: Namespace, settings: dict[str, Any], load: Any = load_requested) -> None:
+def _run_named(
+    arguments: Namespace, settings: dict[str, Any], load: Any = load_requested, reading: Reading | None = None
+) -> None:
     data = arguments.data.lower() if arguments.data.lower() in DATASETS else arguments.data
-    method, model = (arguments.method or "tv-if").lower(), arguments.model and arguments.model.lower()
+    method = (arguments.method or (AUTO if reading else "tv-if")).lower()
+    model = arguments.model and arguments.model.lower()
+    if reading and method != AUTO:
+        raise InputError(f"on a named set, --encoder goes with --method auto; {method} trains on the pixels")
     request = Request(
         data, arguments.noise or "none", method, model, arguments.seed, arguments.data_dir, settings
     ).checked()
@@ -38,7 +43,7 @@ def _run_named(arguments: Namespace, settings: dict[str, Any], load: Any = load_
     folder = folder_for(
         request, (arguments.out, arguments.overwrite, arguments.resume), arguments.distributed
     )
-    metrics = run_named_auto(request, folder) if method == AUTO else run_named(request, folder, load)
+    metrics = run_named_auto(request, folder, reading) if method == AUTO else run_named(request, folder, load)
     if folder.is_writer:
         print(summarize(metrics, folder.address))
 
@@ -47,11 +52,10 @@ def run(arguments: Namespace) -> None:
     data, settings = Path(arguments.data), settings_among(arguments)
     given = [field.name for field in dataclasses.fields(Reading) if getattr(arguments, field.name)]
     if is_named(arguments.data.lower()) and not (given and data.exists()):
-        if given:
-            raise InputError(
-                f"--{given[0].replace('_', '-')} is for your own data, not for the named set {arguments.data}"
-            )
-        return _run_named(arguments, settings)
+        if unfit := [name for name in given if not (arguments.encoder and name in ("encoder", "image_size"))]:
+            need = "needs --encoder on" if unfit[0] == "image_size" else "is for your own data, not for"
+            raise InputError(f"--{unfit[0].replace('_', '-')} {need} the named set {arguments.data}")
+        return _run_named(arguments, settings, reading=Reading.among(vars(arguments)) if given else None)
     if not data.exists():
         if data.suffix or "/" in arguments.data:
             raise InputError(f"there is no file or folder {arguments.data}")

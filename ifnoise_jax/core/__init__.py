@@ -63,6 +63,7 @@ from .robust_losses import (
     plc_loss,
     plc_relabel,
 )
+from .selection import label_margin, low_loss_posterior, sharpen, smallest_share
 from .total_variation import pairwise_total_variation, total_variation
 from .transitions import Transition
 
@@ -101,8 +102,10 @@ __all__ = [
     "instance_flip_rates",
     "instance_noise_row",
     "kalman_gain",
+    "label_margin",
     "label_smoothing_loss",
     "likelihood_transition",
+    "low_loss_posterior",
     "mae_loss",
     "min_norm_ptm",
     "pair_matrix",
@@ -119,9 +122,11 @@ __all__ = [
     "revision_loss",
     "reweight_loss",
     "sampled_confusion",
+    "sharpen",
     "shrunk_share",
     "skilled_column",
     "small_loss_gate",
+    "smallest_share",
     "symmetric_matrix",
     "total_variation",
     "tridiagonal_matrix",

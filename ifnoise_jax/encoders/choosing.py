@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import regex
 
 from ..errors import InputError
-from ..models import dinov2
+from ..models import hub
 from ..models.hub import Pretrained
-from .sentences import SentenceEncoder
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -29,10 +28,12 @@ def image_encoder(names: Sequence[str]) -> Pretrained:
     source = requested(names, for_images=True)
     if source is None and NONE in map(str.lower, names):
         raise InputError("images need an encoder; to train on their pixels instead, use --pixels")
-    return source or Pretrained.find(dinov2.REPOSITORY)
+    return source or Pretrained.find(hub.DINOV2)
 
 
 def default_text_encoder(sample: Sequence[str]) -> Pretrained:
+    from .sentences import SentenceEncoder
+
     english = SentenceEncoder(Pretrained.find(ENGLISH))
     words = regex.findall(r"\p{L}[\p{L}\p{M}]*", " ".join(text[:500] for text in sample).lower())
     whole = sum(word.isascii() and english.tokenizer.token_to_id(word) is not None for word in words)

@@ -21,10 +21,11 @@ def _calendar(column: Column) -> np.ndarray:
 
 
 def _fit(column: Column) -> Encoder | None:
-    dated, serials = looks_like_date(column.cells).sum(), looks_like_serial(column.cells).sum()
+    dated = 0 if column.is_plain_numbers else looks_like_date(column.cells).sum()
     # A spreadsheet's count of days is a date among dates, or under a date's name.
-    are_dates = bool(dated or column.insisted or _DATE_NAME.search(column.name.lower()))
-    if not column.is_mostly(dated + serials * are_dates):
+    if not (dated or column.insisted or _DATE_NAME.search(column.name.lower())):
+        return None
+    if not column.is_mostly(dated + (serials := looks_like_serial(column.cells).sum())):
         return None
     values = _calendar(column)
     if not column.is_mostly(np.isfinite(values[:, 0]).sum()):

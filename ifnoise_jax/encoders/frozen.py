@@ -1,9 +1,11 @@
 """Running a frozen network: on every device, and only on what its cache lacks."""
 
+import collections
 import contextlib
 import hashlib
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -29,6 +31,17 @@ def on_every_device(function: Callable[..., Any], variables: PyTree) -> Callable
         jax.jit(function, compiler_options=options_for_encoders()),
     )
     return lambda *arrays: np.asarray(jitted(placed, *jax.device_put(arrays, split)))
+
+
+def two_at_a_time(work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+    """`map`, in order. One batch's products fill the cores that the other's serial steps leave idle."""
+    with ThreadPoolExecutor(2) as threads:
+        started: collections.deque[Future[Any]] = collections.deque()
+        for batch in batches:
+            started.append(threads.submit(work, batch))
+            if len(started) > 2:
+                yield started.popleft().result()
+        yield from (each.result() for each in started)
 
 
 def content_key(identity: object, content: bytes) -> bytes:

@@ -1,18 +1,13 @@
 """Images, by their paths or their bytes: as a frozen DINOv2's features, or as pixels."""
 
 import contextlib
-import functools
-from collections.abc import Callable, Sequence
 
-import jax
 import numpy as np
 
 from ..errors import InputError
-from ..models import dinov2
+from ..models import hub
 from ..models.hub import Pretrained
 from ..runtime.arrays import MAX_VALUES
-from ..runtime.padding import pad_to
-from ..runtime.progress import with_progress
 from ..tables.image_folders import IMAGE_SUFFIXES
 from ..tables.images import (
     SIXTEEN_BITS,
@@ -26,13 +21,7 @@ from ..tables.images import (
 from ..tables.limits import MAX_IMAGES
 from ..tables.sheets import Sheet, cell_text
 from .choosing import image_encoder
-from .frozen import Computed, cached_features, content_key, on_every_device
 from .interface import Column, Encoded, Encoder, Kind
-
-_IMAGES_A_DEVICE = 8
-_WEIGHT = 4.0  # the length of an image's features, where a numeric column's is about 1
-
-Reader = Callable[[int], np.ndarray | None]  # a row -> its pixels, if it has any
 
 
 def picture_of(sheet: Sheet, name: str, row: int) -> Picture:
@@ -62,6 +51,8 @@ def _holds_bytes(column: Column) -> bool:
 def _fit(column: Column) -> Encoder | None:
     held = _holds_bytes(column)
     if not held:
+        if column.is_plain_numbers and not column.insisted:
+            return None
         if not (
             column.insisted or column.is_mostly(column.cells.str.lower().str.endswith(IMAGE_SUFFIXES).sum())
         ):
@@ -80,37 +71,6 @@ def _fit(column: Column) -> Encoder | None:
     return Encoder(
         column.name, "images", f"{note}, through {source.name}", settings={**settings, "model": source}
     )
-
-
-def embed(
-    source: Pretrained, size: int, keys: Sequence[bytes | None], read: Reader
-) -> list[np.ndarray | None]:
-    """Features of length `_WEIGHT`, for the rows that have a key and pixels."""
-
-    @functools.cache
-    def forward() -> Callable[..., np.ndarray]:
-        module, variables = dinov2.load_dinov2(source.tensors(), size)
-        return on_every_device(module.apply, variables)
-
-    def computed(rows: list[int]) -> Computed:
-        count = jax.local_device_count() * min(_IMAGES_A_DEVICE, len(rows))
-        for start in with_progress(range(0, len(rows), count), f"Encoding {len(rows):,} images"):
-            if batch := {
-                row: pixels for row in rows[start : start + count] if (pixels := read(row)) is not None
-            }:
-                yield list(batch), forward()(pad_to(np.stack(list(batch.values())), count))[: len(batch)]
-
-    return [
-        row if row is None else row * (_WEIGHT / max(float(np.linalg.norm(row)), 1e-9))
-        for row in cached_features(keys, computed)
-    ]
-
-
-def _key(identity: object, picture: Picture) -> bytes | None:
-    with contextlib.suppress(OSError):
-        if isinstance(picture, bytes) or picture.is_file():
-            return content_key(identity, picture if isinstance(picture, bytes) else picture.read_bytes())
-    return None
 
 
 def _levels(encoder: Encoder, column: Column, pictures: list[Picture]) -> Levels | None:
@@ -139,11 +99,11 @@ def _encode(encoder: Encoder, column: Column) -> Encoded:
     if column.encoding.pixels:
         rows = [read(row) for row in range(len(pictures))]
     else:
-        source = Pretrained(*encoder.settings.get("model") or Pretrained.find(dinov2.REPOSITORY))
+        from .image_features import embed
+
+        source = Pretrained(*encoder.settings.get("model") or Pretrained.find(hub.DINOV2))
         source.require_unchanged()
-        rows = embed(
-            source, size, [_key((source.revision, size, levels), picture) for picture in pictures], read
-        )
+        rows = embed(source, size, levels, pictures, read)
     sheet = column.sheet
 
     def name(row: int) -> str:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..tables.images import Picture
 from ..tables.sheets import Sheet
-from ..tables.values import Conventions, filled_cells
+from ..tables.values import Conventions, are_plain_numbers, filled_cells
 
 UNUSED = "unused"
 MOSTLY = 0.9  # the share of a column's filled cells that must be of its kind
@@ -50,6 +50,11 @@ class Column:
     def cells(self) -> pd.Series:
         """Those that are no gap, as text, indexed by row."""
         return filled_cells(self.sheet, self.name)
+
+    @functools.cached_property
+    def is_plain_numbers(self) -> bool:
+        """Most columns are, and knowing it spares them the other kinds' patterns."""
+        return are_plain_numbers(self.cells)
 
     @property
     def stored(self) -> Sequence[Any]:

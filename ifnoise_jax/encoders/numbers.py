@@ -26,7 +26,7 @@ def _read(column: Column) -> tuple[np.ndarray, pd.Series]:
     cells, units = column.cells, column.cells[:0]
     if cells.empty:
         return np.full(len(column.sheet), np.nan), units
-    if cells.str.contains(r"[^-+\d.,eE]").any():
+    if not column.is_plain_numbers and cells.str.contains(r"[^-+\d.,eE]").any():
         cells, units = split_units(cells)
     return numbers_of(column.sheet, column.name, cells, column.encoding.conventions), units
 

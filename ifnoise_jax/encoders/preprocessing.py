@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..models.dinov2 import PATCH
+from ..models.hub import DINOV2_PATCH
 from ..runtime.arrays import MAX_VALUES
 from ..runtime.features import Features
 from ..tables.sheets import Sheet, folded
@@ -92,8 +92,12 @@ class Preprocessing:
 def encoding_of(
     conventions: Conventions, image_size: int | None, pixels: bool, models: Sequence[str]
 ) -> Encoding:
-    if image_size is not None and not (8 <= image_size <= 1024 and (pixels or image_size % PATCH == 0)):
-        raise InputError(f"--image-size must be from 8 to 1024, and without --pixels a multiple of {PATCH}")
+    if image_size is not None and not (
+        8 <= image_size <= 1024 and (pixels or image_size % DINOV2_PATCH == 0)
+    ):
+        raise InputError(
+            f"--image-size must be from 8 to 1024, and without --pixels a multiple of {DINOV2_PATCH}"
+        )
     return Encoding(conventions, image_size or (32 if pixels else 224), pixels, models)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import InputError
 from ..models.bert import load_bert
-from ..models.hub import Pretrained
+from ..models.hub import WEIGHTS, Pretrained
 from ..runtime.progress import with_progress
-from .frozen import Computed, cached_features, content_key, on_every_device
+from .frozen import Computed, cached_features, content_key, on_every_device, two_at_a_time
 
 _TOKENS_A_DEVICE, _ROW_LENGTHS = 1024, (64, 128, 256, 512)
 _CHARACTERS_A_TOKEN = 40  # no token is longer, so the rest of a text need not be tokenized
@@ -56,6 +56,11 @@ class SentenceEncoder:
         tokenizer.enable_truncation(self.max_tokens)
         return tokenizer
 
+    def fetch(self) -> None:
+        """Gets every file that encoding needs."""
+        self.source.require(WEIGHTS)
+        self._heads()
+
     def _heads(self) -> list[Callable[[np.ndarray], np.ndarray]]:
         """What turns a text's tokens into its vector: a pooling, and then any dense layers."""
         heads: list[Callable[..., np.ndarray]] = []
@@ -98,7 +103,9 @@ class SentenceEncoder:
             ]
             count = jax.local_device_count() * (_TOKENS_A_DEVICE // room if len(rows) > 4 else 1)
             batches += [((count, room), rows[start : start + count]) for start in range(0, len(rows), count)]
-        for shape, rows in with_progress(batches, f"Encoding {len(wanted):,} texts"):
+
+        def encoded(batch: tuple[tuple[int, int], list[list[int]]]) -> tuple[list[int], np.ndarray]:
+            shape, rows = batch
             tokens, segments, positions = np.zeros((3, *shape), np.int32)
             spans = {}
             for line, row in enumerate(rows):
@@ -114,7 +121,9 @@ class SentenceEncoder:
                 functools.reduce(lambda value, head: head(value), heads, outputs[span])
                 for span in spans.values()
             ]
-            yield list(spans), np.array(vectors, np.float32)
+            return list(spans), np.array(vectors, np.float32)
+
+        return two_at_a_time(encoded, with_progress(batches, f"Encoding {len(wanted):,} texts"))
 
     def encode(self, texts: Sequence[str]) -> tuple[np.ndarray, int]:
         """Vectors of length 1, and the number of texts that were cut."""

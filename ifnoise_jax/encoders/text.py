@@ -10,7 +10,6 @@ from .categories import MAX_CATEGORIES
 from .choosing import NONE, default_text_encoder, requested
 from .counts import COUNTERS, UNSPACED, fit_vocabulary, weighted
 from .interface import Column, Encoded, Encoder, Kind
-from .sentences import SentenceEncoder
 
 _WORDED = regex.compile(rf"\S\s+\S|[{UNSPACED}]{{3}}")
 _SENTENCE = regex.compile(rf"(\S+\s+){{5}}|[{UNSPACED}]{{15}}")
@@ -45,9 +44,11 @@ def _pretrained(column: Column) -> Pretrained | None:
         for cell in _sample(cells)
         if _SENTENCE.search(cell[:500])
     ]
+    from .sentences import SentenceEncoder
+
     try:
         source = default_text_encoder(prose or _sample(column.cells.tolist()))
-        SentenceEncoder(source).encode(column.cells.tolist()[:1])
+        SentenceEncoder(source).fetch()
     except Unreachable as error:
         column.notes.append(f"No pretrained text encoder, so only words and characters are used: {error}.")
         return None
@@ -103,6 +104,8 @@ def _encode(encoder: Encoder, column: Column) -> Encoded:
     }
     dense = [counts["words"][:, :_TERMS_FOR_AXES] @ encoder.arrays["axes"]]
     if encoder.settings["model"]:
+        from .sentences import SentenceEncoder
+
         source = Pretrained(*encoder.settings["model"])
         source.require_unchanged()
         model = SentenceEncoder(source)

@@ -15,7 +15,7 @@ def _clock(column: Column) -> np.ndarray:
 def _fit(column: Column) -> Encoder | None:
     return (
         fit_scores(column, "times", _clock(column))
-        if column.is_mostly(looks_like_time(column.cells).sum())
+        if not column.is_plain_numbers and column.is_mostly(looks_like_time(column.cells).sum())
         else None
     )
 

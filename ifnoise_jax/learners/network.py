@@ -1,7 +1,7 @@
 """A network that learns the rows' posteriors, which are far cleaner than their labels."""
 
-import functools
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -10,9 +10,9 @@ import numpy as np
 import optax
 from jax import Array
 
-from ..core import bayes_posterior
 from ..core.simplex import TINY
 from ..models.terms import Basis, Term, scaled
+from ..noise.evidence import posterior_of
 from .interface import Fit, Learner, Task, held_out_loss
 
 HIDDEN = 512
@@ -36,16 +36,18 @@ def jitter_for(values: np.ndarray) -> float:
 
     That is large among hundreds of features, and too small to blur a boundary among a few.
     """
-    from sklearn.neighbors import NearestNeighbors
-
-    distances, _ = NearestNeighbors(n_neighbors=2).fit(values).kneighbors(values[:_ROWS_TO_MEASURE])
-    return _JITTER * float(np.median(distances[:, 1]) / np.sqrt(values.shape[1]))
+    halves, distances = np.einsum("nd,nd->n", values, values) / 2, []
+    for own in np.array_split(np.arange(min(len(values), _ROWS_TO_MEASURE)), 10):
+        gaps = halves - values[own] @ values.T
+        gaps[np.arange(len(own)), own] = np.inf
+        distances.extend(np.linalg.norm(values[gaps.argmin(1)] - values[own], axis=1))
+    return _JITTER * float(np.median(distances) / np.sqrt(values.shape[1]))
 
 
 @jax.jit
-def _train(key: Array, values: Array, targets: Array, order: Array, jitter: float) -> Student:
+def _train(seed: Array, values: Array, targets: Array, order: Array, jitter: float) -> Student:
     """`order` is [steps, B] row numbers."""
-    kernel_key, jitter_key = jax.random.split(key)
+    kernel_key, jitter_key = jax.random.split(jax.random.key(seed))
     width, num_classes, steps = values.shape[1], targets.shape[1], len(order)
     kernel = jax.random.normal(kernel_key, (width, HIDDEN)) / width**0.5
     first = Student(kernel, jnp.zeros(HIDDEN), jnp.zeros((HIDDEN, num_classes)), jnp.zeros(num_classes))
@@ -83,17 +85,20 @@ class NetworkLearner(Learner):
         values, seed = scaled(self.scaling, self.task.features.dense), self.task.seed
         generator = np.random.default_rng(seed)
         shape = (max(_EPOCHS * len(values) // _BATCH, _LEAST_STEPS), _BATCH)
-        targets = jax.jit(jax.vmap(bayes_posterior))(self.teacher, likelihood)
-        train = functools.partial(_train, jax.random.key(seed), jnp.asarray(values), targets)
+        given = jax.device_put((np.uint32(seed), values, posterior_of(self.teacher, likelihood)))
         jitter = jitter_for(values)
 
-        def trained_on(rows: np.ndarray) -> Student:
+        def order_of(rows: np.ndarray) -> np.ndarray:
             passes = [generator.permutation(rows) for _ in range(1 + math.prod(shape) // len(rows))]
-            return jax.tree.map(np.asarray, train(np.resize(passes, shape), jitter))
+            return np.resize(passes, shape)
 
         held_out, logits = self.task.fold == 0, np.log(np.maximum(self.teacher, TINY))
-        logits[held_out] = trained_on(np.flatnonzero(~held_out)).logits(values[held_out])
-        return Fit(logits, held_out_loss(logits, likelihood), trained_on(np.arange(len(values))))
+        orders = order_of(np.flatnonzero(~held_out)), order_of(np.arange(len(values)))
+        train = _train.lower(*given, orders[0], jitter).compile()
+        with ThreadPoolExecutor(2) as threads:  # one small network cannot keep two cores busy
+            partial, whole = threads.map(lambda order: jax.device_get(train(*given, order, jitter)), orders)
+        logits[held_out] = partial.logits(values[held_out])
+        return Fit(logits, held_out_loss(logits, likelihood), whole)
 
     def term(self, fit: Fit) -> Term:
         student = fit.state

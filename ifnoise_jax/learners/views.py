@@ -21,16 +21,16 @@ def _principal_axes(centred: np.ndarray) -> np.ndarray:
 class View:
     """A basis's values, rotated to uncorrelated columns whose variances sum to 1.
 
-    Rotating changes no fit, but lets a diagonal preconditioner do the optimiser's work.
+    Rotating changes no fit, but lets a diagonal preconditioner do the optimiser's work. A `whitening` takes
+    the rotation's place, so its columns must be nearly uncorrelated already.
     """
 
     def __init__(self, kind: str, basis: Basis, raw: np.ndarray, whitening: np.ndarray | None = None) -> None:
         self.kind, self.basis, self._centre = kind, basis, raw.mean(0)
         centred = raw[:ROWS_FOR_AXES] - self._centre
-        centred = centred if whitening is None else centred @ whitening
-        axes = _principal_axes(centred)
-        self._projection = (axes if whitening is None else whitening @ axes) / (
-            np.sqrt(centred.var(0).sum()) or 1
+        axes = _principal_axes(centred) if whitening is None else whitening
+        self._projection = axes / (
+            np.sqrt((centred if whitening is None else centred @ axes).var(0).sum()) or 1
         )
         self.design = np.ones((1 + axes.shape[1], len(raw)), np.float32)  # [D, N], with the bias's ones first
         np.matmul(self._projection.T, raw.T, out=self.design[1:])

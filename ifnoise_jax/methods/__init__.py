@@ -1,10 +1,12 @@
 """Every method, by name. A method is a function from its settings to a recipe."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 from . import (
+    co_teaching,
     cores,
+    dividemix,
     dmi,
     elr,
     forward,
@@ -15,8 +17,10 @@ from . import (
     ptd,
     ptm,
     reweight,
+    sop,
     total_variation,
     tv_if,
+    tv_if_mix,
 )
 from .protocol import Recipe
 
@@ -25,6 +29,8 @@ class Entry(NamedTuple):
     build: Callable[..., Recipe]
     paper: str
     needs_labels: bool = False  # all rows' labels, before the first step
+    options: Mapping[str, Any] = {}  # the training defaults that suit it
+    image_options: Mapping[str, Any] = {}  # and those that do with a network for images
 
 
 _IF = "Jiang et al., ICLR 2022"
@@ -32,6 +38,12 @@ _TV = "Zhang, Niu and Sugiyama, ICML 2021"
 
 METHODS = {
     "tv-if": Entry(tv_if.tv_if, "this library"),
+    "tv-if-mix": Entry(
+        tv_if_mix.tv_if_mix,
+        "this library",
+        options={"validation_share": 0.0},
+        image_options={"augment": True, "epochs": 36},
+    ),
     "if-f": Entry(information_fusion.if_f, _IF),
     "if-f-v": Entry(information_fusion.if_f_v, _IF),
     "if-r": Entry(information_fusion.if_r, _IF),
@@ -55,4 +67,7 @@ METHODS = {
     "elr": Entry(elr.elr, "Liu et al., NeurIPS 2020"),
     "plc": Entry(plc.plc, "Zhang et al., ICLR 2021", needs_labels=True),
     "cores": Entry(cores.cores, "Cheng et al., ICLR 2021"),
+    "co-teaching": Entry(co_teaching.co_teaching, "Han et al., NeurIPS 2018"),
+    "sop": Entry(sop.sop, "Liu et al., ICML 2022"),
+    "dividemix": Entry(dividemix.dividemix, "Li, Socher and Hoi, ICLR 2020"),
 }

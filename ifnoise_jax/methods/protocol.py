@@ -1,7 +1,7 @@
 """What a method is to the trainer. A method sees no row index, no device and no clean label."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,6 @@ from jax import Array
 
 from ..core.transitions import Transition
 from ..labels import Labels
-from ..models.linen import Outputs
 from ..runtime.arrays import PyTree
 
 
@@ -65,6 +64,55 @@ class Progress(NamedTuple):
     epochs: int
 
 
+class Passes(NamedTuple):
+    """What a method needs beyond one network's outputs on one view. Its loss then gets `Views`.
+
+    A view is "plain", "weak" (the run's `augment`) or "strong" (an image, distorted further). In a run
+    without `augment` they are all the input itself.
+
+    Attributes:
+        views: those that the networks train on.
+        guesses: those that they first see in evaluation mode, without gradient. A guess and a view in the
+            same place of their tuples are the same draw.
+        mixup: if positive, a view is blended with another row's, by a share from Beta(mixup, mixup).
+        networks: how many train side by side, each from its own start. The first becomes the model.
+        averaging: if positive, the decay a step of a running mean of each network's weights. The means make
+            the guesses, and the first becomes the model.
+        unlabelled: the batches also hold the rows that have no label, with weight 0.
+    """
+
+    views: tuple[Literal["plain", "weak", "strong"], ...] = ("weak",)
+    guesses: tuple[Literal["plain", "weak", "strong"], ...] = ()
+    mixup: float = 0.0
+    networks: int = 1
+    averaging: float = 0.0
+    unlabelled: bool = False
+
+
+class Views(NamedTuple):
+    """What the loss of a method with `Passes` gets in place of `Outputs`.
+
+    Attributes:
+        logits: [networks, views, B, K].
+        features: [networks, views, B, D].
+        guesses: [networks, guesses, B, K], logits; None if none were asked for.
+        partners: [views, B], the row of the batch that each was blended with.
+        own_share: [], a row's share of its own blend: at least a half, and 1 without mixup.
+        real: [B], false for the padding of an epoch's last batch.
+    """
+
+    logits: Array
+    features: Array
+    guesses: Any
+    partners: Array
+    own_share: Array
+    real: Array
+
+    def mixed(self, targets: Array) -> Array:
+        """The rows' targets [B, ...], blended as their inputs were: [views, B, ...]."""
+        return self.own_share * targets + (1 - self.own_share) * targets[self.partners]
+
+
 def _no_state(key: Array, problem: Problem) -> MethodState:
     return MethodState()
 
@@ -79,14 +127,18 @@ class Method(NamedTuple):
         transition: state -> T, for a method that has one. Weights of shape [rows, R] make it T(x).
         column: (state with one example's row, logits, label) -> column y of the matrix in the loss.
         end_epoch: (state with all rows, all labels, progress) -> the next state.
+        passes: more views, networks or rows than one network's outputs on the labelled rows.
+        learn_rows: (the batch's `state.rows`, the loss's gradient by them, progress) -> their next values.
     """
 
-    loss: Callable[[Array, MethodState, Outputs, Labels, Progress], tuple[Array, MethodState]]
+    loss: Callable[[Array, MethodState, Any, Labels, Progress], tuple[Array, MethodState]]
     init: Callable[[Array, Problem], MethodState] = _no_state
     optimizer: Callable[[Problem], optax.GradientTransformation] | None = None
     transition: Callable[[MethodState], Transition] | None = None
     column: Callable[[MethodState, Array, Array], Array] | None = None
     end_epoch: Callable[[MethodState, Labels, Progress], MethodState] | None = None
+    passes: Passes | None = None
+    learn_rows: Callable[[PyTree, PyTree, Progress], PyTree] | None = None
 
 
 class Snapshot(Protocol):
@@ -132,8 +184,9 @@ class Stage(NamedTuple):
         joins_schedule: continue the learning-rate curve of the stage before instead of starting one.
         report: for a recipe's last stage, the class-level T to report in place of the method's own, if any.
         carry: (the method's first state, the last state of the stage before) -> the state to begin from. It
-            is
-            pure, and stands in for `start` where there is none, or where a user's own loop makes no pass.
+            is pure, and stands in for `start` where there is none, or where a user's own loop makes no pass.
+        recall: for a recipe's last stage, its last state -> each row's mean prediction [N, K], or
+            zeros for a row that it never saw. A folder of images is then judged from one run.
     """
 
     name: str
@@ -147,6 +200,7 @@ class Stage(NamedTuple):
     joins_schedule: bool = False
     report: Callable[[Snapshot], Array | None] | None = None
     carry: Callable[[MethodState, MethodState], MethodState] | None = None
+    recall: Callable[[MethodState], Array] | None = None
 
 
 Recipe = tuple[Stage, ...]

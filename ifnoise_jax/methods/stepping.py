@@ -11,7 +11,7 @@ from ..core.precision import exact
 from ..labels import Labels
 from ..models.linen import Outputs
 from ..runtime.arrays import PyTree
-from .protocol import Method, MethodState, Problem, Progress, Snapshot, Stage
+from .protocol import Method, MethodState, Problem, Progress, Snapshot, Stage, Views
 
 
 @jax.custom_jvp
@@ -29,6 +29,15 @@ def _along_slopes(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[
 
 def _optimizer(method: Method, problem: Problem) -> optax.GradientTransformation:
     return method.optimizer(problem) if method.optimizer else optax.set_to_zero()
+
+
+class Context(NamedTuple):
+    """The fields of `Views` that no gradient flows through."""
+
+    guesses: Array | None
+    partners: Array
+    own_share: Array
+    real: Array
 
 
 class Stepped(NamedTuple):
@@ -61,20 +70,31 @@ class Stepper(NamedTuple):
         labels: Labels,
         rows: Array,
         step: Array,
+        context: Context | None = None,
     ) -> Stepped:
         """On the global batch. The method's own parameters take their update here."""
         own = state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
 
-        @exact
-        def objective(outputs: Outputs, learned: PyTree) -> tuple[Array, MethodState]:
-            return self.method.loss(key, own._replace(learned=learned), outputs, labels, self.progress(step))
+        learn_rows, progress = self.method.learn_rows, self.progress(step)
 
-        gradient = jax.value_and_grad(objective, (0, 1), has_aux=True)
-        (loss, after), (slopes, own_gradient) = gradient(jax.lax.stop_gradient(outputs), state.learned)
+        @exact
+        def objective(outputs: Outputs, learned: PyTree, free: PyTree) -> tuple[Array, MethodState]:
+            current = MethodState(learned, own.shared, free if learn_rows else own.rows)
+            return self.method.loss(
+                key, current, Views._make((*outputs, *context)) if context else outputs, labels, progress
+            )
+
+        gradient = jax.value_and_grad(objective, (0, 1, 2), has_aux=True)
+        (loss, after), (slopes, own_gradient, row_gradient) = gradient(
+            jax.lax.stop_gradient(outputs), state.learned, own.rows if learn_rows else ()
+        )
+        if learn_rows:
+            after = after._replace(rows=learn_rows(after.rows, row_gradient, progress))
         updates, optimizer = _optimizer(self.method, self.problem).update(
             own_gradient, optimizer, state.learned
         )
-        targets = jnp.where(labels.weight > 0, rows, self.problem.num_rows)  # past the end: dropped
+        real = context.real if context else labels.weight > 0
+        targets = jnp.where(real, rows, self.problem.num_rows)  # past the end: dropped
         tables = jax.tree.map(
             lambda table, new: table.at[targets].set(new, mode="drop"), state.rows, after.rows
         )
@@ -84,6 +104,30 @@ class Stepper(NamedTuple):
             MethodState(optax.apply_updates(state.learned, updates), after.shared, tables),
             optimizer,
         )
+
+    def step_alone(
+        self,
+        key: Array,
+        state: MethodState,
+        optimizer: PyTree,
+        outputs: Outputs,
+        labels: Labels,
+        rows: Array,
+        step: Array,
+        real: Array | None = None,
+    ) -> Stepped:
+        """`step` from one network's outputs on one view, which stand in for all that the method asks for."""
+        if (passes := self.method.passes) is None:
+            return self.step(key, state, optimizer, outputs, labels, rows, step)
+        shape = (passes.networks, len(passes.views))
+        guesses = (
+            jnp.tile(outputs.logits, (passes.networks, len(passes.guesses), 1, 1)) if passes.guesses else None
+        )
+        own = jnp.tile(jnp.arange(len(rows)), (len(passes.views), 1))
+        context = Context(guesses, own, jnp.float32(1), labels.weight > 0 if real is None else real)
+        tiled = Outputs._make(jnp.tile(each, (*shape, 1, 1)) for each in outputs)
+        after = self.step(key, state, optimizer, tiled, labels, rows, step, context)
+        return after._replace(slopes=Outputs._make(each.sum((0, 1)) for each in after.slopes))
 
     def end_epoch(self, state: MethodState, labels: Labels, last_step: Array) -> MethodState:
         return (

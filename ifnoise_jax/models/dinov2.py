@@ -1,17 +1,19 @@
 """DINOv2 (Oquab et al., 2024) in Flax, for frozen features. Its sizes come from the tensors."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from .hub import DINOV2_PATCH as PATCH
 from .layers import exact_gelu
 from .pretrained import IMAGENET_SCALING
 
-REPOSITORY, PATCH = "facebook/dinov2-small", 14
 _HEAD_WIDTH = 64
 _DENSE = {
     "query": "attention.attention.query",
@@ -26,24 +28,34 @@ _DENSE = {
 class _Block(nn.Module):
     hidden: int
     gated: bool
+    products: Any
 
     @nn.compact
-    def __call__(self, tokens: Array) -> Array:
-        width = tokens.shape[-1]
-        normed, by_head = nn.LayerNorm(name="norm1")(tokens), (*tokens.shape[:2], -1, _HEAD_WIDTH)
+    def __call__(self, tokens: Array, count: int, class_only: bool) -> Array:
+        """`tokens` [count x L, width] stay flat, which XLA multiplies quickest."""
+        width = tokens.shape[1]
+        dense = functools.partial(nn.Dense, dot_general=functools.partial(_product, self.products))
+        normed = asking = nn.LayerNorm(name="norm1")(tokens)
+        if class_only:
+            tokens, asking = (each[:: len(tokens) // count] for each in (tokens, normed))
         query, key, value = (
-            nn.Dense(width, name=name)(normed).reshape(by_head) for name in ("query", "key", "value")
+            dense(width, name=name)(rows).reshape(count, -1, width // _HEAD_WIDTH, _HEAD_WIDTH)
+            for name, rows in (("query", asking), ("key", normed), ("value", normed))
         )
-        attended = nn.Dense(width, name="mix")(
-            nn.dot_product_attention(query, key, value).reshape(tokens.shape)
-        )
+        attended = dense(width, name="mix")(nn.dot_product_attention(query, key, value).reshape(tokens.shape))
         tokens = tokens + self.param("scale1", nn.initializers.ones, (width,)) * attended
-        hidden = nn.Dense(self.hidden, name="widen")(nn.LayerNorm(name="norm2")(tokens))
+        hidden = dense(self.hidden, name="widen")(nn.LayerNorm(name="norm2")(tokens))
         half = self.hidden // 2
         hidden = nn.silu(hidden[..., :half]) * hidden[..., half:] if self.gated else exact_gelu(hidden)
-        return tokens + self.param("scale2", nn.initializers.ones, (width,)) * nn.Dense(width, name="narrow")(
+        return tokens + self.param("scale2", nn.initializers.ones, (width,)) * dense(width, name="narrow")(
             hidden
         )
+
+
+def _product(dtype: Any, left: Array, right: Array, axes: Any, **options: Any) -> Array:
+    return jax.lax.dot_general(
+        left.astype(dtype), right.astype(dtype), axes, preferred_element_type=jnp.float32
+    )
 
 
 class DinoV2(nn.Module):
@@ -53,6 +65,7 @@ class DinoV2(nn.Module):
     depth: int
     hidden: int
     gated: bool = False  # the giant model's SwiGLU
+    products: Any = jnp.float32  # of the blocks' dense layers; all else stays in float32
 
     @nn.compact
     def __call__(self, images: Array) -> Array:
@@ -62,10 +75,13 @@ class DinoV2(nn.Module):
             scaled.reshape(-1, side, PATCH, side, PATCH, 3).swapaxes(2, 3).reshape(len(images), side**2, -1)
         )
         tokens = jnp.pad(nn.Dense(self.width, name="patches")(patches), ((0, 0), (1, 0), (0, 0)))
-        tokens += self.param("positions", nn.initializers.zeros, tokens.shape[1:])
+        tokens = (tokens + self.param("positions", nn.initializers.zeros, tokens.shape[1:])).reshape(
+            -1, self.width
+        )
         for index in range(self.depth):
-            tokens = _Block(self.hidden, self.gated, name=f"block{index}")(tokens)
-        return nn.LayerNorm(name="norm")(tokens[:, 0])
+            block = _Block(self.hidden, self.gated, self.products, name=f"block{index}")
+            tokens = block(tokens, len(images), class_only=index == self.depth - 1)
+        return nn.LayerNorm(name="norm")(tokens)
 
 
 def _bicubic(source: int, target: int) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A trained model, and its stored form: JSON and safetensors, with no pickle."""
+"""A trained model."""
 
 import dataclasses
 import functools
@@ -12,23 +12,22 @@ import jax
 import numpy as np
 from flax import traverse_util
 from flax.errors import FlaxError
-from safetensors import SafetensorError
-from safetensors.numpy import load, save
+from safetensors.numpy import save
 from scipy.special import softmax
 
 from ..errors import InputError
 from ..runtime.arrays import PyTree
-from ..runtime.features import DENSE, Features
+from ..runtime.features import Features
 from ..runtime.paths import as_path, make_folder
-from ..runtime.sealing import is_intact, sealed
+from ..runtime.sealing import sealed
 from ..runtime.sources import as_source
-from . import build_module
+from .catalogue import build_module
 from .linen import apply_network, own_network
-from .terms import Sum
+from .model_files import DESCRIPTION, FORMAT_VERSION, WEIGHTS, as_damage, read_model_files
+from .term_sum import Sum
+from .terms import logits_in_parts
 
-FORMAT_VERSION = 2
-DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
-_VALUES_A_BATCH, _ROWS_A_SUM = 2**20, 4096
+_VALUES_A_BATCH = 2**20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,15 +79,10 @@ class Model:
             if isinstance(inputs, Features)
             else Features(as_source(inputs, self.architecture is None, self.input_shape == ()))
         )
-        if (shape := tuple(features.dense.shape[1:])) != self.input_shape:
-            raise InputError(f"the model takes rows of shape {self.input_shape}, not {shape}")
+        features.require_shape(self.input_shape)
         if not isinstance(self.module, Sum):
             return self._network_logits(features.dense)
-        if {block for _, block in self.module.terms} - {DENSE, *features.sparse}:
-            raise InputError("this model reads text, so open it with load_run and give it the raw rows")
-        parts = (slice(start, start + _ROWS_A_SUM) for start in range(0, features.num_rows, _ROWS_A_SUM))
-        params = self.variables["params"]
-        return np.concatenate([self.module.logits(params, features.take(part).flat()) for part in parts])
+        return logits_in_parts(self.module.terms, self.variables["params"], features)
 
     def predict_proba(self, inputs: Any) -> np.ndarray:
         """The probability of each true class.
@@ -163,20 +157,8 @@ def load_model(folder: str | Path, module: Any = None) -> Model:
     Raises:
         InputError: it is missing, damaged, or from a newer release.
     """
-    path = as_path(folder)
-    damaged = f"the model in {folder} is damaged"
-    try:
-        description, weights = (
-            json.loads((path / DESCRIPTION).read_bytes()),
-            (path / WEIGHTS).read_bytes(),
-        )
-        variables = traverse_util.unflatten_dict(load(weights), sep="/")
-        version, architecture = description["format_version"], description["architecture"]
-        if version > FORMAT_VERSION:
-            raise InputError(f"the model in {folder} is from a newer ifnoise_jax; upgrade to open it")
-        if not is_intact(description, weights):
-            raise InputError(f"{damaged}: its files do not match their checksum")
-        shape, num_classes = tuple(description["input_shape"]), description["num_classes"]
+    variables, shape, num_classes, architecture, version = read_model_files(folder)
+    with as_damage(folder, FlaxError):
         if module is not None:
             return Model(own_network(module)[0], variables, shape, num_classes, architecture)
         if architecture is None:
@@ -185,11 +167,5 @@ def load_model(folder: str | Path, module: Any = None) -> Model:
         module = build_module(name, settings, shape, num_classes, precision)
         model = Model(module, variables, shape, num_classes, architecture)
         if version == 1 and not _gives_numbers(model):
-            raise InputError(f"{damaged}: it predicts no numbers")
+            raise InputError(f"the model in {folder} is damaged: it predicts no numbers")
         return model
-    except FileNotFoundError:
-        raise InputError(f"{folder} holds no model: it needs {DESCRIPTION} and {WEIGHTS}") from None
-    except InputError:
-        raise
-    except (ValueError, KeyError, TypeError, AttributeError, SafetensorError, FlaxError) as error:
-        raise InputError(f"{damaged} ({str(error)[:160]})") from None

@@ -3,18 +3,17 @@
 The functions serve NumPy and JAX alike, so predicting need not wait for a compiler.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import flax.linen as nn
-import jax
 import numpy as np
-from jax import Array
 
+from ..errors import InputError
 from ..runtime.arrays import PyTree
 from ..runtime.features import DENSE, Features
 
 SUM = "sum"
+_ROWS_AT_ONCE = 4096
 
 Basis = Mapping[str, Any]
 
@@ -53,34 +52,17 @@ class Term(NamedTuple):
     block: str = DENSE
 
 
-class Sum(nn.Module):
-    terms: tuple[tuple[str, str], ...]  # each one's kind and block
-
-    @nn.nowrap
-    def logits(self, params: PyTree, features: Features) -> Any:
-        total = params["bias"]
-        for index, (kind, block) in enumerate(self.terms):
-            own = params[f"term{index}"]
-            total = total + BASES[kind](own, features.block(block)) @ own["weights"]
-        return total
-
-    def __call__(self, inputs: Array) -> Array:
-        values: Any = jax.numpy.asarray(inputs, np.float32).reshape(len(inputs), -1)
-        with jax.default_matmul_precision("highest"):
-            return self.logits(self.variables["params"], Features(values))
+def total_of(terms: Sequence[Sequence[str]], params: PyTree, features: Features) -> Any:
+    """The logits. `terms` holds each one's kind and block."""
+    total = params["bias"]
+    for index, (kind, block) in enumerate(terms):
+        own = params[f"term{index}"]
+        total = total + BASES[kind](own, features.block(block)) @ own["weights"]
+    return total
 
 
-def summed(terms: Iterable[tuple[float, Term]], bias: np.ndarray) -> tuple[Sum, PyTree]:
-    """The module and variables of a weighted sum. Terms with one basis share it."""
-    merged: dict[tuple[str, str, int], Term] = {}
-    for share, term in terms:
-        key = term.kind, term.block, id(term.basis)
-        weights = share * term.weights + (merged[key].weights if key in merged else 0)
-        merged[key], bias = term._replace(weights=weights), bias + share * term.bias
-    params = {
-        f"term{index}": {**term.basis, "weights": term.weights} for index, term in enumerate(merged.values())
-    }
-    stored = jax.tree.map(
-        lambda leaf: np.array(leaf, np.float32) if hasattr(leaf, "dtype") else leaf, {**params, "bias": bias}
-    )
-    return Sum(tuple(key[:2] for key in merged)), {"params": stored}
+def logits_in_parts(terms: Sequence[Sequence[str]], params: PyTree, features: Features) -> np.ndarray:
+    if {block for _, block in terms} - {DENSE, *features.sparse}:
+        raise InputError("this model reads text, so open it with load_run and give it the raw rows")
+    parts = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, features.num_rows, _ROWS_AT_ONCE))
+    return np.concatenate([total_of(terms, params, features.take(part).flat()) for part in parts])

@@ -62,3 +62,10 @@ def judge(beliefs: Beliefs, votes: Votes) -> LabelIssues:
     return LabelIssues(
         beliefs.matrix, given, suggested, np.where(judged, doubt.clip(0, 1), 0), beliefs.has_signal
     )
+
+
+def average_precision(wrong: np.ndarray, doubt: np.ndarray) -> float:
+    """How well `doubt` ranks the labels that are truly `wrong`."""
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(wrong, doubt))

@@ -11,12 +11,12 @@ import numpy as np
 
 from .. import __version__
 from ..errors import InputError
-from ..models.stored import DESCRIPTION, WEIGHTS
+from ..models.model_files import DESCRIPTION, WEIGHTS
 from ..tables.delimited import write_csv
 
 FORMAT_VERSION = 2
 CONFIG, METRICS, MATRIX = "config.json", "metrics.json", "transition_matrix.csv"
-HISTORY, PICTURE = "history.csv", "training.png"
+HISTORY, PICTURE, MARGINS = "history.csv", "training.png", "margins.csv"
 PREPROCESSING, PREPROCESSING_ARRAYS = "preprocessing.json", "preprocessing.safetensors"
 ISSUES, ANNOTATORS, REPORT, QUEUE = "label_issues.csv", "annotators.csv", "report.html", "review_queue.csv"
 STATE, STATE_ARRAYS, EXAMPLES = "state.json", "state.safetensors", "examples.parquet"
@@ -55,6 +55,15 @@ def write_matrix(path: Path, matrix: np.ndarray, class_names: Sequence[str]) -> 
 def write_history(path: Path, history: Sequence[Mapping[str, Any]]) -> None:
     names = list(dict.fromkeys(name for entry in history for name in entry))
     write_csv(path, names, ([entry.get(name, "") for name in names] for entry in history))
+
+
+def write_margins(
+    path: Path, margins: np.ndarray, ids: Sequence[str], given: np.ndarray, class_names: Sequence[str]
+) -> None:
+    """The labels that were trained on, the likeliest to be wrong first."""
+    ranked = np.argsort(margins, kind="stable")[: np.isfinite(margins).sum()]
+    lines = ([ids[row], class_names[given[row]], round(float(margins[row]), 4)] for row in ranked)
+    write_csv(path, ["id", "given_label", "mean_margin"], lines)
 
 
 def package_versions() -> dict[str, str]:

@@ -14,14 +14,16 @@ from ..datasets.human_labels import check_label_set
 from ..datasets.planted import NoisyLabels, noisy_labels_of, parse_noise
 from ..errors import InputError
 from ..labels import Votes
+from ..noise.verdicts import average_precision
 from ..report.picture import draw_run
 from ..runtime.arrays import as_key, check_inputs, digest
+from ..tables.sheets import row_numbers
 from ..training.api import Result, train_chosen, training_metrics
 from ..training.evaluation import NetworkSnapshot
 from ..training.feed import Feed
 from ..training.loop import Monitor, Watching
 from ..training.setup import Choice, resolve_setup
-from .files import HISTORY, MATRIX, OF_A_NETWORK, PICTURE, write_history, write_matrix
+from .files import HISTORY, MARGINS, MATRIX, OF_A_NETWORK, PICTURE, write_history, write_margins, write_matrix
 from .folder import RunFolder
 from .request import ORACLE, Request
 
@@ -99,6 +101,7 @@ def train_trial(
         **training_metrics(result),
         **(truth_metrics(result.transition_matrix, noisy) if dataset.clean else {}),
         **({"oracle_confidence": True} if request.settings.get("confidence") == ORACLE else {}),
+        **(_ranking_metrics(result.margins, noisy) if dataset.clean and result.margins is not None else {}),
         "seconds": round(time.perf_counter() - began, 1),
     }
     return result, metrics
@@ -109,10 +112,21 @@ def truth_metrics(matrix: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
     return {"transition_error": error, "flipped_share": noisy.flipped_share}
 
 
+def _ranking_metrics(margins: np.ndarray, noisy: NoisyLabels) -> dict[str, float]:
+    ranked = np.isfinite(margins)
+    wrong = (noisy.labels != noisy.true_labels)[ranked]
+    return {"average_precision": average_precision(wrong, -margins[ranked])} if wrong.any() else {}
+
+
+def network_outputs(request: Request) -> tuple[str, ...]:
+    assert isinstance(request.plan, MethodPlan)
+    return (*OF_A_NETWORK, MARGINS) if request.plan.choice.given.get("margins") else OF_A_NETWORK
+
+
 def run_named(
     request: Request, folder: RunFolder, load: Callable[[Request], Dataset] = load_requested
 ) -> dict[str, Any]:
-    with folder.claimed(OF_A_NETWORK, request.files):
+    with folder.claimed(network_outputs(request), request.files):
         return _run(request, folder, load(request))
 
 
@@ -136,6 +150,9 @@ def _run(request: Request, folder: RunFolder, dataset: Dataset) -> dict[str, Any
             result.model.save(out)
             write_matrix(out / MATRIX, result.transition_matrix, dataset.class_names)
             write_history(out / HISTORY, result.history)
+            if result.margins is not None:
+                numbers = row_numbers(len(result.margins))
+                write_margins(out / MARGINS, result.margins, numbers, trial.noisy.labels, dataset.class_names)
             title = f"{request.method} on {request.data}, noise {request.noise}"
             truth = trial.noisy.matrix if dataset.clean else None
             draw_run(out / PICTURE, title, result, dataset.class_names, truth)

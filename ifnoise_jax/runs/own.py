@@ -22,15 +22,17 @@ from ..runtime.arrays import as_key, digest
 from ..runtime.features import Features
 from ..tables.class_names import Classes
 from ..tables.formats import format_of, suffix_of
+from ..tables.sheets import row_numbers
 from ..tables.voting import Voting
 from . import files
 from .concluding import conclude, reviewed_beliefs, score_model, write_verdicts
 from .flags import Reading, Source
 from .folder import RunFolder
-from .named import load_requested, prepare_trial
+from .named import load_requested, network_outputs, prepare_trial
+from .named_images import as_tables
 from .ownership import digest_of
 from .predict import write_preprocessing
-from .reading import OwnData, read_own, row_numbers
+from .reading import OwnData, read_own
 from .request import ORACLE, Request
 from .review_log import Ledger, ReviewLog
 from .reviewing import relearn
@@ -97,7 +99,7 @@ def _state(
     )
     return State(
         title, *names, examples, data.id_column is None, labelled, readable, beliefs, learnt.memory, oddities,
-        data.truth, test, data.notes, metrics, checked,
+        data.truth, test, [*data.notes, *learnt.notes], metrics, checked,
     )  # fmt: skip
 
 
@@ -157,13 +159,16 @@ def _audit(
             shown = dataclasses.replace(learnt.network, transition_matrix=beliefs.matrix)
             files.write_history(out / files.HISTORY, shown.history)
             draw_run(out / files.PICTURE, state.title, shown, names, None)
+            if shown.margins is not None:
+                ids, given = np.array(data.ids)[usable].tolist(), votes.commonest()[usable]
+                files.write_margins(out / files.MARGINS, shown.margins, ids, given, names)
         log.add_new([ledger.round(conclusion.next_round, answers.first_given)])
         metrics["seconds"] = round(time.perf_counter() - began, 1)
     return metrics
 
 
 def _outputs(request: Request, *more: str | None) -> list[str]:
-    network = files.OF_A_NETWORK if request.model else ()
+    network = network_outputs(request) if request.model else ()
     return [*files.OF_AN_AUDIT, *files.OF_A_REVIEW, *network, *filter(None, more)]
 
 
@@ -189,10 +194,15 @@ def run_own(
         return _audit(request, data, test, folder, reading.stored(), _checked(source, reading, data), began)
 
 
-def run_named_auto(request: Request, folder: RunFolder) -> dict[str, Any]:
-    """A named set's raw values, treated as a user's own arrays."""
+def run_named_auto(request: Request, folder: RunFolder, reading: Reading | None = None) -> dict[str, Any]:
+    """A named set, treated as a user's own: its raw values, or its images through `reading`'s encoder."""
     with folder.claimed(_outputs(request), request.files):
         began, trial = time.perf_counter(), prepare_trial(request, load_requested(request))
+        if reading:
+            frame, reading = as_tables(trial, reading)
+            data = read_own(frame, reading)
+            flags = {"noise": request.noise, "encoder": reading.encoder, "image_size": reading.image_size}
+            return _audit(request, data, read_test(frame, reading, data), folder, flags, None, began)
         dataset, count = trial.dataset, len(trial.noisy.labels)
         request.plan.require_affordable(dataset.train_inputs.shape, dataset.num_classes)
         data = OwnData(

@@ -3,25 +3,29 @@
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
+from scipy.special import softmax
 
 from ..encoders.interface import Encoder
 from ..encoders.preprocessing import Preprocessing
 from ..errors import InputError
-from ..models.stored import load_model
+from ..models.model_files import as_damage, read_model_files
+from ..models.terms import SUM, logits_in_parts
 from ..runtime.arrays import check_inputs
 from ..runtime.features import Features
 from ..runtime.sealing import is_intact, sealed
 from ..tables.arrays import is_arrays, read_arrays
 from ..tables.image_folders import FOLDER_IMAGE
-from ..tables.sheets import Sheet
+from ..tables.sheets import Sheet, row_numbers
 from .files import CONFIG, FORMAT_VERSION, METRICS, PREPROCESSING, PREPROCESSING_ARRAYS, read_json, write_json
 from .flags import Source, Spelling
-from .reading import OwnData, row_numbers
+
+if TYPE_CHECKING:
+    from .reading import OwnData
 
 
 class Rows(NamedTuple):
@@ -31,7 +35,7 @@ class Rows(NamedTuple):
     notes: list[str]
 
 
-def write_preprocessing(out: Path, data: OwnData) -> None:
+def write_preprocessing(out: Path, data: "OwnData") -> None:
     table, arrays = data.table.preprocessing.stored() if data.table else (None, {})
     description = {
         "format_version": FORMAT_VERSION,
@@ -60,9 +64,30 @@ class Predictor:
         self.folder, self.stored = folder, read_json(folder / CONFIG)
         if "columns" in read_json(folder / METRICS):
             self.stored = read_json(folder / PREPROCESSING)
-        self.model, self.class_names = load_model(folder), self.stored.get("class_names", ())
-        if len(self.class_names) != self.model.num_classes:
+        self.files, self.class_names = read_model_files(folder), self.stored.get("class_names", ())
+        if len(self.class_names) != self.files.num_classes:
             raise InputError(f"the model in {folder} is damaged: its classes are not those of its run")
+        with as_damage(folder):
+            architecture = self.files.architecture or {}
+            self._terms = architecture["settings"]["terms"] if architecture.get("name") == SUM else None
+
+    @property
+    def compiles(self) -> bool:
+        """`auto`'s model runs in NumPy, so without an encoder JAX is never imported."""
+        encoders = self.preprocessing.used if self.preprocessing else ()
+        return self._terms is None or any(encoder.settings.get("model") for encoder in encoders)
+
+    @functools.cached_property
+    def _network(self) -> Any:
+        from ..models.stored import load_model
+
+        return load_model(self.folder)
+
+    def _logits(self, features: Features) -> np.ndarray:
+        if self._terms is None:
+            return self._network.logits(features)
+        features.require_shape(self.files.input_shape)
+        return logits_in_parts(self._terms, self.files.variables["params"], features)
 
     @functools.cached_property
     def preprocessing(self) -> Preprocessing | None:
@@ -96,7 +121,7 @@ class Predictor:
         )
 
     def _array_rows(self, data: Any, spelling: Spelling) -> Rows:
-        shape = self.model.input_shape
+        shape = self.files.input_shape
         if not isinstance(data, Path):
             return Rows(Features(check_inputs(data)), np.ones(len(data), bool), None, [])
         if not is_arrays(data) and len(shape) == 3 and shape[0] == shape[1] and shape[2] in (1, 3):
@@ -131,7 +156,7 @@ class Predictor:
         )
         if ids is None and self.stored.get("id"):
             notes.append(f"There is no column {self.stored['id']!r}, so the ids are row numbers.")
-        probabilities = self.model.predict_proba(features)
+        probabilities = softmax(self._logits(features), axis=1)
         if not np.isfinite(probabilities).all():
             raise InputError(
                 f"the model in {self.folder} is damaged, or these rows overflow it: it predicts no numbers"

@@ -18,7 +18,7 @@ from ..runtime.arrays import check_inputs
 from ..runtime.features import Features
 from ..tables.added_columns import from_an_earlier_run
 from ..tables.arrays import is_arrays, read_arrays
-from ..tables.sheets import Sheet, folded, listed
+from ..tables.sheets import Sheet, folded, listed, row_numbers
 from ..tables.voting import Voting, id_key, numbered, on_rows, votes_of_columns, votes_of_lines
 from .flags import Reading, Source
 from .suspicions import giveaways, repeated_ids, varying_columns
@@ -47,10 +47,6 @@ class OwnData(NamedTuple):
     table: Table | None = None
     id_column: str | None = None
     features_name: str | None = None  # of an npz file's array
-
-
-def row_numbers(count: int) -> list[str]:
-    return [str(number) for number in range(1, count + 1)]
 
 
 def _verified(cells: list[str], name: str | None) -> np.ndarray:

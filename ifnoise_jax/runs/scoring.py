@@ -8,7 +8,7 @@ import numpy as np
 from ..core import average_total_variation
 from ..errors import InputError
 from ..labels import BLANK, Votes
-from ..noise.verdicts import LabelIssues
+from ..noise.verdicts import LabelIssues, average_precision
 from ..runtime.arrays import check_inputs
 from ..runtime.features import Features
 from ..tables.arrays import Arrays, is_arrays, read_arrays
@@ -96,8 +96,6 @@ def read_test(source: Source, reading: Reading, data: OwnData) -> TestSet | None
 def truth_scores(truth: np.ndarray | None, votes: Votes, issues: LabelIssues) -> dict[str, float]:
     if truth is None or not (known := (truth != BLANK) & (issues.given_label != BLANK)).any():
         return {}
-    from sklearn.metrics import average_precision_score
-
     wrong, scored = (issues.given_label != truth)[known], votes.where(truth[votes.row] >= 0)
     counts = np.zeros_like(issues.transition_matrix)
     np.add.at(counts, (truth[scored.row], scored.label), 1)
@@ -108,7 +106,7 @@ def truth_scores(truth: np.ndarray | None, votes: Votes, issues: LabelIssues) ->
         "flipped_share": float(wrong.mean()),
         "suggested_accuracy": float(np.mean((issues.suggested_label == truth)[known])),
         **(
-            {"average_precision": float(average_precision_score(wrong, issues.error_probability[known]))}
+            {"average_precision": average_precision(wrong, issues.error_probability[known])}
             if wrong.any()
             else {}
         ),

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from ..errors import InputError
 from ..labels import BLANK
@@ -53,7 +54,7 @@ def giveaways(sheet: Sheet, features: Collection[str], given: np.ndarray) -> Ite
         ):
             values = pd.factorize(np.array(sheet.text(name), object)[labelled])[0]
             if values.max() < most:
-                missed = len(labels) - pd.crosstab(values, labels).max(axis=1).sum()
+                missed = len(labels) - sparse.csr_array((np.ones(len(labels)), (values, labels))).max(1).sum()
                 if missed <= (1 - _EXPLAINED) * (len(labels) - np.bincount(labels).max()):
                     yield (
                         f"The column {name!r} gives the label away, so wrong labels cannot be found beside "

@@ -1,13 +1,14 @@
 """Checks of inputs and keys on the host, and fingerprints of arrays."""
 
 import hashlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import jax
 import numpy as np
-from jax import Array
 
 from ..errors import InputError
+
+if TYPE_CHECKING:
+    from jax import Array
 
 PyTree = Any
 
@@ -33,8 +34,10 @@ def check_inputs(inputs: Any, keep_integers: bool = False) -> Any:
     return array
 
 
-def as_key(key: Array | int) -> Array:
+def as_key(key: "Array | int") -> "Array":
     """A typed PRNG key from one of either kind, or from a seed."""
+    import jax
+
     if isinstance(key, int | np.integer):
         if not 0 <= key < 2**32:
             raise InputError(f"the seed must be from 0 to {2**32 - 1}, not {key}")

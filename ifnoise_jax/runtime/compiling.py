@@ -10,13 +10,14 @@ from ..core.precision import exact
 from .arrays import PyTree
 
 _FOR_STEPS = (("xla_cpu_copy_insertion_use_region_analysis", True),)  # updates the weights in place
+_WIDE_VECTORS = (("xla_cpu_prefer_vector_width", 512),)
 _FOR_CONVOLUTIONS = (
+    *_WIDE_VECTORS,
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),
-    ("xla_cpu_prefer_vector_width", 512),
     ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
     ("xla_disable_hlo_passes", "cse_barrier_expander"),  # or the layers' barriers go before fusion
 )
-_FOR_TABLES = (("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),)
+_FOR_TABLES = (*_WIDE_VECTORS, ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"))
 _UNOPTIMIZED = (("xla_backend_optimization_level", 0),)
 
 
@@ -50,4 +51,4 @@ def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def options_for_encoders() -> dict[str, Any]:
-    return _where_known(_FOR_TABLES)
+    return _where_known(_WIDE_VECTORS)

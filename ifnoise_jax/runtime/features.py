@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import InputError
+
 DENSE = "dense"
 
 
@@ -17,6 +19,10 @@ class Features(NamedTuple):
     @property
     def num_rows(self) -> int:
         return len(self.dense)
+
+    def require_shape(self, wanted: tuple[int, ...]) -> None:
+        if (shape := tuple(self.dense.shape[1:])) != wanted:
+            raise InputError(f"the model takes rows of shape {wanted}, not {shape}")
 
     def take(self, rows: Any) -> "Features":
         return Features(self.dense[rows], {name: block[rows] for name, block in self.sparse.items()})

@@ -124,11 +124,15 @@ class Sheet:
         return cell_text(self.cells[self.require(name)][row])
 
     def text(self, name: str) -> list[str]:
-        return [cell_text(cell) for cell in self.cells[self.require(name)]]
+        return [cell if type(cell) is str else cell_text(cell) for cell in self.cells[self.require(name)]]
 
     def take(self, rows: Any) -> "Sheet":
         cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
         return dataclasses.replace(self, cells=dict(cells), lines=[self.lines[row] for row in rows])
+
+
+def row_numbers(count: int) -> list[str]:
+    return [str(number) for number in range(1, count + 1)]
 
 
 def require_distinct(path: Path, names: Sequence[str]) -> None:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from ..errors import InputError
 from .sheets import Sheet
@@ -13,10 +15,12 @@ from .sheets import Sheet
 GAPS = frozenset(
     ("", "na", "n/a", "nan", "null", "none", "nat", "<na>", "?", "-", "–", "—", ".", "#n/a", "\\n")
 )
+_GAPS = pa.array(list(GAPS), pa.large_string())
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("dmy", "mdy")
 
 _DECORATION = "[\\s\u00a0\u202f'’$€£¥₹%]"
+_PLAIN = r"^-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?$"
 _TWO_READINGS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _NUMBER = {
     ".": r"[-+]?(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}(?:\.\d*)?|\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?",
@@ -45,8 +49,13 @@ class Conventions(NamedTuple):
 
 def filled_cells(sheet: Sheet, name: str) -> pd.Series:
     """A column's cells that are no gap, trimmed, and indexed by row."""
-    cells = pd.Series(sheet.text(name), dtype="string[pyarrow]").str.strip()
-    return cells[~cells.str.lower().isin(GAPS)]
+    cells = compute.utf8_trim_whitespace(pa.array(sheet.text(name), pa.large_string()))
+    filled = compute.invert(compute.is_in(compute.utf8_lower(cells), _GAPS))
+    return pd.Series(pd.arrays.ArrowStringArray(cells.filter(filled)), np.flatnonzero(filled))
+
+
+def are_plain_numbers(cells: pd.Series) -> bool:
+    return compute.all(compute.match_substring_regex(pa.array(cells.array), _PLAIN), min_count=0).as_py()
 
 
 def split_units(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -94,8 +103,7 @@ def _spread(values: Iterable[float], rows: pd.Index, num_rows: int) -> np.ndarra
 
 def numbers_of(sheet: Sheet, name: str, cells: pd.Series, conventions: Conventions) -> np.ndarray:
     """[N], NaN where a cell is a gap or no number. Currency signs and thousands' marks are dropped."""
-    plain = cells.str.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?")
-    if plain.all() and sheet.separator != ";" and conventions.decimal != "comma":
+    if are_plain_numbers(cells) and sheet.separator != ";" and conventions.decimal != "comma":
         return _spread(cells.astype("float64[pyarrow]"), cells.index, len(sheet))
     bare = _bare(cells)
     numeric = bare[bare.str.fullmatch(_NUMBER["."]) | bare.str.fullmatch(_NUMBER[","])]

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 from jax import Array
+from scipy.special import softmax
 
 from ..errors import InputError
 from ..labels import Votes, check_labels
@@ -36,6 +37,9 @@ class Result:
         history: a dictionary of figures an epoch.
         chosen_epoch: counts from 1, over all stages.
         settings: every setting, given or default.
+        margins: with `margins=True`, each label's mean margin over training [N]. The lowest are the likeliest
+            to be wrong. NaN for a row that was held out or has no label.
+        mean_predictions: for a method that keeps them, each row's running mean of its predictions [N, K].
     """
 
     model: Model
@@ -47,6 +51,8 @@ class Result:
     settings: dict[str, Any]
     device_count: int
     resumed_from_step: int | None
+    margins: np.ndarray | None = dataclasses.field(default=None, repr=False)
+    mean_predictions: np.ndarray | None = dataclasses.field(default=None, repr=False)
 
 
 def train(
@@ -174,7 +180,18 @@ def train_chosen(
         setup.settings,
         loop.layout.device_count,
         outcome.resumed_from_step,
+        outcome.margins,
+        _mean_predictions(setup.recipe[-1], outcome.last),
     )
+
+
+def _mean_predictions(stage: Stage, snapshot: NetworkSnapshot) -> np.ndarray | None:
+    if stage.recall is None:
+        return None
+    means = np.array(stage.recall(snapshot.state))
+    if len(unseen := np.flatnonzero(~means.any(1))):
+        means[unseen] = softmax(snapshot.logits(unseen), axis=1)
+    return means / means.sum(1, keepdims=True)
 
 
 def training_metrics(result: Result) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from ..core.simplex import normalize_rows
 from ..errors import InputError, require_known
 from ..labels import MAX_CLASSES, Labels, Votes, check_labels
 from ..methods import METHODS
-from ..methods.protocol import Method, MethodState, Problem, Recipe, Stage
+from ..methods.protocol import Method, MethodState, Passes, Problem, Recipe, Stage
 from ..methods.stepping import Stepper, first_method_state, with_slopes
 from ..models.linen import Outputs
 from ..runtime.arrays import PyTree, as_key
@@ -61,7 +61,7 @@ class Correction(NamedTuple):
         init: `key -> state`.
         loss: `(key, state, logits, labels, *, features=None, rows=None, mask=None) -> (loss, next state)`.
             `logits` are [B, K] or [B, tokens, K]. `labels`, `rows` and `mask` have their shape without the K,
-            and a negative label is masked. `features` are the last layer's inputs, which `tv-if` can use.
+            and a negative label is none. `features` are the last layer's inputs, which `tv-if` can use.
             `rows` are row numbers, for methods that remember rows. The loss has first derivatives, and is NaN
             if a label is K or more.
         matrix: `state -> T` [K, K]. For a method that has none, it is counted from recent batches.
@@ -116,7 +116,7 @@ def _from_all_devices(array: Array, axis_name: str) -> Array:
 
 def _flat_batch(
     logits: Any, labels: Any, features: Any, rows: Any, mask: Any, num_classes: int
-) -> tuple[Outputs, Labels, Array]:
+) -> tuple[Outputs, Labels, Array, Array]:
     shape, labels = jnp.shape(logits)[:-1], labels if isinstance(labels, Labels) else jnp.asarray(labels)
     if jnp.shape(logits)[-1:] != (num_classes,) or not shape:
         raise InputError(f"logits must have shape (rows, ..., {num_classes}), not {jnp.shape(logits)}")
@@ -130,6 +130,7 @@ def _flat_batch(
         )
     labels = labels._replace(shares=labels.shares * (1 if mask is None else jnp.asarray(mask)[..., None]))
     labels, size = jax.tree.map(lambda each: each.reshape(-1, each.shape[-1]), labels), int(np.prod(shape))
+    real = jnp.ones(size) if mask is None else jnp.broadcast_to(jnp.asarray(mask, float), shape).ravel()
     # A masked row's outputs may be anything, even NaN.
     outputs = (
         jnp.reshape(each, (size, -1)).astype(jnp.float32)
@@ -138,7 +139,7 @@ def _flat_batch(
     kept = Outputs._make(
         jnp.where((labels.weight > 0)[:, None] | jnp.isfinite(each), each, 0) for each in outputs
     )
-    return kept, labels, jnp.zeros(size, int) if rows is None else jnp.ravel(rows)
+    return kept, labels, jnp.zeros(size, int) if rows is None else jnp.ravel(rows), real
 
 
 def _warn_of_waiting(name: str) -> None:
@@ -214,10 +215,10 @@ class _Stages:
         )
 
     def _step(
-        self, index: int, key: Array, state: CorrectionState, *batch: Any
+        self, index: int, key: Array, state: CorrectionState, real: Array, *batch: Any
     ) -> tuple[Array, Outputs, CorrectionState]:
         stepper, step = self.steppers[index], state.step - self.firsts[index]
-        loss, slopes, method, optimizer = stepper.step(key, *state.methods[index], *batch, step)  # type: ignore[call-arg]
+        loss, slopes, method, optimizer = stepper.step_alone(key, *state.methods[index], *batch, step, real)  # type: ignore[call-arg]
         if stepper.method.end_epoch:
             close = functools.partial(
                 stepper.end_epoch, labels=jax.tree.map(jnp.asarray, stepper.problem.labels), last_step=step
@@ -242,12 +243,12 @@ class _Stages:
         batch = _flat_batch(logits, labels, features, rows, mask, self.num_classes)
         if self.axis_name:
             batch = jax.tree.map(functools.partial(_from_all_devices, axis_name=self.axis_name), batch)
-        outputs, given, numbers = batch
+        outputs, given, numbers, real = batch
         held, steps = (
             jax.lax.stop_gradient(outputs),
             [functools.partial(self._step, index) for index in range(len(self.recipe))],
         )
-        loss, slopes, state = jax.lax.switch(state.stage, steps, key, state, held, given, numbers)
+        loss, slopes, state = jax.lax.switch(state.stage, steps, key, state, real > 0, held, given, numbers)
         predicted, memory = held.logits.argmax(1)[:, None], np.exp(-1 / (_MEMORY * self.firsts[-1]))
         if state.confusion.size:
             state = state._replace(
@@ -325,6 +326,10 @@ def _recipe(method: Any, settings: dict[str, Any], has_labels: bool) -> Recipe:
     return METHODS[method].build(**{name: declared[name].check(value) for name, value in settings.items()})
 
 
+def fits_any_loop(recipe: Recipe) -> bool:
+    return all(stage.method.passes in (None, Passes(), Passes(unlabelled=True)) for stage in recipe)
+
+
 def make_correction(
     method: str | Method | Sequence[Stage],
     *,
@@ -354,6 +359,10 @@ def make_correction(
         The correction.
     """
     recipe = _recipe(method, settings, labels is not None)
+    if not fits_any_loop(recipe):
+        raise InputError(
+            "this method needs more than one network's logits on one view, so use train or PmapTrainer"
+        )
     num_rows = num_rows or (None if labels is None else len(labels))
     if min(num_classes - 1, steps - len(recipe) + 1, batch_size, num_rows or 1) < 1:
         raise InputError(f"give at least 2 classes, {len(recipe)} steps and a batch of 1")

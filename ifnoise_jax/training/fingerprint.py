@@ -56,8 +56,9 @@ def own_parts(
             state = stage.method.init(key, learner.problem)
             yield repr([field for field in stage if isinstance(field, str | float | int)]).encode()
             yield from (np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(state))
+            yield repr(stage.method.passes or "").encode()
             yield from _program(
-                stepper.step,
+                stepper.step_alone,
                 key,
                 state,
                 stepper.first_optimizer(state),

@@ -25,11 +25,12 @@ from .checkpoint import Checkpoints
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
 from .feed import Feed, select
 from .fingerprint import own_parts, require_same_parts
+from .margins import mean_margins
 from .plan import epoch_order, plan_stages, split_rows
 from .setup import Setup
 from .sharding import Layout, to_host
 from .signals import termination_request
-from .step import Batch, Learner, TrainState, batch_labels
+from .step import Batch, Learner, Network, TrainState, batch_labels
 
 Monitor = Callable[[NetworkSnapshot], Mapping[str, float]]
 
@@ -64,6 +65,7 @@ class Outcome(NamedTuple):
     last: NetworkSnapshot
     record: Record
     resumed_from_step: int | None
+    margins: np.ndarray | None
 
 
 def first_train_state(
@@ -72,20 +74,37 @@ def first_train_state(
     learner: Learner,
     initialize: Callable[[Array], PyTree],
     previous: NetworkSnapshot | None,
-    optimizer_state: PyTree | None,
+    ended: TrainState | None,
+    same_optimizer: bool,
 ) -> TrainState:
-    """A stage's first state, on the host. `optimizer_state` is the last stage's, if it had this optimiser."""
+    """A stage's first state, on the host. The stage before chose `previous`, and finished in `ended`."""
     method_state = first_method_state(keys.method, stage, learner.problem, previous)
-    fresh = previous is None or stage.restart
-    variables = initialize(keys.network) if previous is None or fresh else to_host(previous.variables)
-    state = jax.jit(learner.initial_state)(variables, method_state)
-    return to_host(state if fresh or optimizer_state is None else state._replace(optimizer=optimizer_state))
+    kept = []
+    if previous and ended and not stage.restart:
+        kept = to_host(
+            [Network(previous.variables, ended.optimizer), *ended.peers][: learner.passes.networks]
+        )
+    variables = [network.variables for network in kept] + [
+        initialize(jax.random.fold_in(keys.network, index) if index else keys.network)
+        for index in range(len(kept), learner.passes.networks)
+    ]
+    state = jax.jit(learner.initial_state)(variables[0], method_state, variables[1:])
+    first, *peers = [*kept, *state.networks[len(kept) :]] if same_optimizer else state.networks
+    margins = ended.margins if ended else state.margins
+    return to_host(state._replace(optimizer=first.optimizer, peers=tuple(peers), margins=margins))
 
 
 def state_shardings(layout: Layout, state: TrainState, split: bool) -> TrainState:
-    whole = layout.shardings(state, False)
-    variables = {**whole.variables, "params": layout.shardings(state.variables["params"], split)}
-    return whole._replace(variables=variables, optimizer=layout.shardings(state.optimizer, split))
+    def of_variables(variables: PyTree) -> PyTree:
+        return {**layout.shardings(variables, False), "params": layout.shardings(variables["params"], split)}
+
+    first, *peers = (
+        Network(of_variables(each.variables), layout.shardings(each.optimizer, split))
+        for each in state.networks
+    )
+    return layout.shardings(state, False)._replace(
+        **first._asdict(), peers=tuple(peers), averages=tuple(map(of_variables, state.averages))
+    )
 
 
 def compile_step(
@@ -99,10 +118,11 @@ def compile_step(
     def step(
         state: TrainState, key_data: Array, order: Array | None, labels: Labels, block: PyTree
     ) -> TrainState:
-        rows = jax.numpy.zeros(len(labels.classes), int)
+        rows, real = jax.numpy.zeros(len(labels.classes), int), None
         if order is not None:
-            labels, rows = batch_labels(labels, order[state.step % len(order)])
-        batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows)
+            line = order[state.step % len(order)]
+            (labels, rows), real = batch_labels(labels, line), line >= 0
+        batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows, real)
         return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
 
     options, where = (
@@ -144,14 +164,15 @@ class Loop:
         )
         self.layout = Layout(options.batch_size, devices)
         self.feed = Feed(inputs, self.layout)
-        self.training_rows, validation_rows = split_rows(
+        training_rows, validation_rows = split_rows(
             jax.random.fold_in(key, 0), labels, options.validation_share
         )
-        plans = plan_stages(recipe, options, labels, self.training_rows, num_classes, stream is not None)
-        self.learners = [
-            Learner(module, stage.method, stage.optimizer or setup.optimizer, *plan, setup.augment)
-            for stage, plan in zip(recipe, plans, strict=True)
-        ]
+        plans = plan_stages(recipe, options, labels, training_rows, num_classes, stream is not None)
+        self.learners, self.rows_of_stage = setup.learners(plans), [plan.rows for plan in plans]
+        if stream and options.margins:
+            raise InputError(
+                "margins are kept by row, which an iterator cannot name; give arrays or a Grain MapDataset"
+            )
         if stream and any(
             jax.tree.leaves(each.method.init(key, each.problem).rows) for each in self.learners
         ):
@@ -162,7 +183,7 @@ class Loop:
         self.labels = self.layout.replicate(plans[0].problem.labels)
         evaluator = Evaluator(module, self.layout, options.batch_size)
         self._view = functools.partial(
-            NetworkSnapshot, evaluator, self.feed, labels, self.training_rows, validation_rows
+            NetworkSnapshot, evaluator, self.feed, labels, training_rows, validation_rows
         )
         self.record = Record()
         self.best: tuple[PyTree, MethodState] | None = None
@@ -194,8 +215,9 @@ class Loop:
             while True:
                 state = self._run_stage(state, bar, stop)
                 if self.record.stage == len(self.recipe) - 1:
-                    last = self._snapshot(state.variables, state.method)
-                    return Outcome(self._chosen(state), last, self.record, resumed_from_step)
+                    last = self._snapshot(state.model_variables, state.method)
+                    margins = mean_margins(to_host(state.margins)) if self.options.margins else None
+                    return Outcome(self._chosen(state), last, self.record, resumed_from_step, margins)
                 state = self._begin_stage(state)
 
     def _snapshot(self, variables: PyTree, method_state: MethodState) -> NetworkSnapshot:
@@ -203,7 +225,7 @@ class Loop:
 
     def _chosen(self, state: TrainState) -> NetworkSnapshot:
         if self.best is None:
-            return self._snapshot(state.variables, state.method)
+            return self._snapshot(state.model_variables, state.method)
         return self._snapshot(
             self.layout.place(self.best[0], self.layout.shardings(self.best[0], self.options.shard)),
             self.best[1],
@@ -213,10 +235,8 @@ class Loop:
         previous = None if before is None else self._chosen(before)
         index = 0 if before is None else self.record.stage + 1
         stage, learner, keys = self.recipe[index], self.learners[index], StageKeys.derive(self.key, index)
-        carried = (
-            before.optimizer if before and learner.optimizer is self.learners[index - 1].optimizer else None
-        )
-        state = first_train_state(keys, stage, learner, self.initialize, previous, carried)
+        same_optimizer = learner.optimizer is self.learners[index - 1].optimizer
+        state = first_train_state(keys, stage, learner, self.initialize, previous, before, same_optimizer)
         self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
         self.best = None
         return self._placed(state)
@@ -250,7 +270,7 @@ class Loop:
                 (None, self.layout.replicate(labels), self.layout.from_shares(inputs))
                 for inputs, labels in rest
             )
-        order = epoch_order(key, epoch, self.training_rows, self.options)
+        order = epoch_order(key, epoch, self.rows_of_stage[self.record.stage], self.options)
         on_device = self.layout.replicate(order)
         return ((on_device, self.labels, block) for block in self.feed.blocks(order[done:]))
 
@@ -264,7 +284,7 @@ class Loop:
 
     def _close_epoch(self, state: TrainState, epoch: int, loss: float) -> None:
         record, stage = self.record, self.recipe[self.record.stage]
-        snapshot = self._snapshot(state.variables, state.method)
+        snapshot = self._snapshot(state.model_variables, state.method)
         scores = {"loss": loss, **validation_scores(snapshot)}
         number = len(record.history) + 1
         if not all(map(math.isfinite, scores.values())) or not _all_finite(state.variables):
@@ -283,7 +303,7 @@ class Loop:
             score = score if stage.choose == "accuracy" else -score
             if record.best_score is None or score >= record.best_score:
                 record.best_score, record.best_epoch = score, number
-                self.best = to_host(state.variables), snapshot.state
+                self.best = to_host(state.model_variables), snapshot.state
         out_of_patience = number - record.best_epoch >= (self.options.patience or math.inf)
         record.stage_done = out_of_patience or epoch + 1 == self.learners[record.stage].problem.epochs
 

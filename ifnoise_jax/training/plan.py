@@ -9,7 +9,7 @@ from jax import Array
 
 from ..errors import InputError
 from ..labels import Labels
-from ..methods.protocol import Problem, Recipe
+from ..methods.protocol import Passes, Problem, Recipe
 from .options import SCHEDULES, Options
 
 
@@ -52,6 +52,7 @@ def split_epochs(recipe: Recipe, epochs: int) -> list[int]:
 class StagePlan(NamedTuple):
     problem: Problem
     rate: Callable[[Array], Array]  # the step in the stage -> the factor on the network's updates
+    rows: np.ndarray  # those in its batches
 
 
 def plan_stages(
@@ -62,9 +63,13 @@ def plan_stages(
     num_classes: int,
     streamed: bool = False,
 ) -> list[StagePlan]:
-    steps_per_epoch = -(-len(training_rows) // options.batch_size)
+    with_blanks = np.union1d(training_rows, np.flatnonzero(np.asarray(labels.weight) == 0))
+    rows = [
+        with_blanks if (stage.method.passes or Passes()).unlabelled else training_rows for stage in recipe
+    ]
+    steps_per_epoch = np.array([-(-len(each) // options.batch_size) for each in rows])
     if options.epoch_steps:
-        steps_per_epoch = options.epoch_steps if streamed else min(steps_per_epoch, options.epoch_steps)
+        steps_per_epoch = steps_per_epoch.clip(options.epoch_steps * streamed, options.epoch_steps)
     lengths = np.array(split_epochs(recipe, options.epochs))
     curve_of_stage = np.cumsum([not stage.joins_schedule for stage in recipe])
     in_training = np.isin(np.arange(len(labels.classes)), training_rows)
@@ -77,9 +82,7 @@ def plan_stages(
         def rate(step: Array) -> Array:
             return recipe[index].rate_scale * SCHEDULES[options.schedule]((before + step + 0.5) / total)
 
-        epochs = int(lengths[index])
-        return StagePlan(
-            Problem(num_classes, options.batch_size, epochs * steps_per_epoch, epochs, visible), rate
-        )
+        epochs, steps = int(lengths[index]), int(lengths[index] * steps_per_epoch[index])
+        return StagePlan(Problem(num_classes, options.batch_size, steps, epochs, visible), rate, rows[index])
 
     return [plan(index) for index in range(len(recipe))]

@@ -43,8 +43,8 @@ class PmapStage:
         end_epoch: the pmapped state -> state that closes an epoch.
     """
 
-    def __init__(self, trainer: "PmapTrainer", index: int, learner: Learner) -> None:
-        self._trainer, self._index, self._learner = trainer, index, learner
+    def __init__(self, trainer: "PmapTrainer", index: int, learner: Learner, rows: np.ndarray) -> None:
+        self._trainer, self._index, self._learner, self._rows = trainer, index, learner, rows
         self._stage, self._keys = trainer._setup.recipe[index], StageKeys.derive(trainer._key, index)
         self.name, self.epochs = self._stage.name, learner.problem.epochs
         gather = functools.partial(jax.lax.all_gather, axis_name=_AXIS, tiled=True)
@@ -55,15 +55,16 @@ class PmapStage:
 
     def begin(self, state: TrainState | None = None) -> TrainState:
         """The stage's first state, on every device, from the `state` in which the stage before ended."""
-        trainer, previous, carried = self._trainer, None, None
+        trainer, previous, ended = self._trainer, None, None
+        before = trainer.stages[self._index - 1]._learner
         if (state is None) != (self._index == 0):
             raise InputError("the first stage begins from None, and each later one from the state before it")
         if state is not None:
-            before, ended = trainer.stages[self._index - 1]._learner, _first_copy(state)
-            previous = trainer._snapshot(ended.variables, before.method, ended.method)
-            carried = ended.optimizer if before.optimizer is self._learner.optimizer else None
+            ended = _first_copy(state)
+            previous = trainer._snapshot(ended.model_variables, before.method, ended.method)
+        same_optimizer = before.optimizer is self._learner.optimizer
         first = first_train_state(
-            self._keys, self._stage, self._learner, trainer._initialize, previous, carried
+            self._keys, self._stage, self._learner, trainer._initialize, previous, ended, same_optimizer
         )
         copies = jax.tree.map(lambda leaf: np.stack([leaf] * len(trainer._devices)), first)
         return jax.pmap(lambda own: own, devices=trainer._all_devices)(copies)
@@ -71,12 +72,14 @@ class PmapStage:
     def batches(self, epoch: int) -> Iterator[Batch]:
         """An epoch's batches in `train`'s order, shaped [local devices, rows a device, ...]."""
         trainer, problem = self._trainer, self._learner.problem
-        for line in epoch_order(self._keys.order, epoch, trainer._training_rows, trainer._setup.options):
+        for line in epoch_order(self._keys.order, epoch, self._rows, trainer._setup.options):
             own = line.reshape(len(trainer._all_devices), -1)[
                 [device in trainer._devices for device in trainer._all_devices]
             ]
             labels, rows = batch_labels(problem.labels, own.ravel())
-            batch = Batch(trainer._inputs[np.asarray(rows)], labels, rows)
+            batch = Batch(
+                trainer._inputs[np.asarray(rows)], labels, rows, jax.numpy.asarray(own.ravel() >= 0)
+            )
             yield jax.tree.map(
                 lambda leaf: np.reshape(leaf, (len(trainer._devices), -1, *leaf.shape[1:])), batch
             )
@@ -143,15 +146,13 @@ class PmapTrainer:
         )
         plans = plan_stages(setup.recipe, options, given, self._training_rows, self._num_classes)
         self.stages = [
-            PmapStage(
-                self,
-                index,
-                Learner(setup.module, stage.method, stage.optimizer or setup.optimizer, *plan, setup.augment),
-            )
-            for index, (stage, plan) in enumerate(zip(setup.recipe, plans, strict=True))
+            PmapStage(self, index, learner, plans[index].rows)
+            for index, learner in enumerate(setup.learners(plans))
         ]
 
     def model(self, state: TrainState) -> Model:
         """The network in `state`."""
         setup, shape = self._setup, tuple(self._inputs.shape[1:])
-        return Model(setup.module, _first_copy(state.variables), shape, self._num_classes, setup.architecture)
+        return Model(
+            setup.module, _first_copy(state.model_variables), shape, self._num_classes, setup.architecture
+        )

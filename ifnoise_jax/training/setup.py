@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,7 @@ from jax import Array
 from ..errors import InputError, require_known
 from ..methods import METHODS
 from ..methods.protocol import Method, Recipe, Stage
-from ..models import MODELS, build_module, default_model
+from ..models.catalogue import MODELS, build_module, default_model
 from ..models.hub import Pretrained
 from ..models.layers import Network
 from ..models.linen import init_network, own_network
@@ -23,6 +23,8 @@ from ..runtime.compiling import jit_for_one_call
 from ..runtime.settings import declared_settings, settings_of
 from .augment import crop_and_flip
 from .options import Options
+from .plan import StagePlan
+from .step import Learner
 
 
 class Setup(NamedTuple):
@@ -34,6 +36,20 @@ class Setup(NamedTuple):
     settings: dict[str, Any]  # every setting, given or default
     weights: PyTree | None = None  # that the user's module came with
     augment: Callable[..., Any] | None = None
+
+    def learners(self, plans: Sequence[StagePlan]) -> list[Learner]:
+        return [
+            Learner(
+                self.module,
+                stage.method,
+                stage.optimizer or self.optimizer,
+                problem,
+                rate,
+                self.augment,
+                self.options.margins,
+            )
+            for stage, (problem, rate, _) in zip(self.recipe, plans, strict=True)
+        ]
 
     def initializer(self, inputs: Any) -> Callable[[Array], PyTree]:
         """key -> the network's first variables, with the input scaling or the pretrained weights."""
@@ -112,7 +128,13 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
     """Fills in the defaults that follow the data. `shape` is that of all the inputs."""
     method, model, given, own_optimizer, own_augment = choice
     model = default_model(tuple(shape[1:])) if model is None else model
-    defaults = Options(**(MODELS[model].options if isinstance(model, str) else {})).scaled_to(shape[0])
+    suited = dict(MODELS[model].options if isinstance(model, str) else {})
+    if isinstance(method, str):
+        suited |= METHODS[method].options
+        suited |= (
+            METHODS[method].image_options if isinstance(model, str) and MODELS[model].needs_images else {}
+        )
+    defaults = Options(**suited).scaled_to(shape[0])
     if own_optimizer:  # it brings its own schedule
         defaults = dataclasses.replace(defaults, schedule="constant")
     options = Options(**settings_of(Options, {**dataclasses.asdict(defaults), **given}))
@@ -143,6 +165,8 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         **({"augment": "own"} if own_augment else {}),
     }
     del settings["shard"]  # like the number of devices, it changes no result, and may change on resuming
+    if not options.margins:  # format 1 has no such setting, and its runs must resume
+        del settings["margins"]
     plain = {name: _plain(value) for name, value in settings.items()}
     return Setup(
         recipe,

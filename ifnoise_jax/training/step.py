@@ -1,6 +1,7 @@
 """The one training step, a pure function that runs under `jit` with sharding and under `pmap`."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,10 +12,17 @@ from jax import Array
 from ..core.keys import example_keys
 from ..errors import InputError
 from ..labels import Labels
-from ..methods.protocol import Method, MethodState, Problem
+from ..methods.protocol import Method, MethodState, Passes, Problem
 from ..methods.stepping import Stepped, Stepper, with_slopes
 from ..models.linen import apply_network
 from ..runtime.arrays import PyTree
+from .margins import no_margins, with_batch
+from .views import Viewer
+
+
+class Network(NamedTuple):
+    variables: PyTree
+    optimizer: PyTree
 
 
 class TrainState(NamedTuple):
@@ -24,12 +32,25 @@ class TrainState(NamedTuple):
     method_optimizer: PyTree
     step: Array  # within the stage
     loss_sum: Array  # since the epoch began; kept here so that no step waits for the host
+    # Checkpoints hold the leaves by position, so a field that a run does not use has none.
+    peers: tuple[Network, ...] = ()  # the networks after the first
+    averages: tuple[PyTree, ...] = ()  # of each network's variables
+    margins: Any = None
+
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        return Network(self.variables, self.optimizer), *self.peers
+
+    @property
+    def model_variables(self) -> PyTree:
+        return self.averages[0] if self.averages else self.variables
 
 
 class Batch(NamedTuple):
     inputs: PyTree
     labels: Labels
     rows: Array  # each example's row number, by which the step finds its part of the method's state
+    real: Array | None = None  # false for padding; by default, for the rows without a label
 
 
 def batch_labels(labels: Labels, order: Array) -> tuple[Labels, Array]:
@@ -49,6 +70,7 @@ class Learner(NamedTuple):
     problem: Problem
     rate: Callable[[Array], Array]
     augment: Callable[[Array, PyTree], PyTree] | None = None  # of one example
+    keeps_margins: bool = False
 
     @property
     def stepper(self) -> Stepper:
@@ -58,14 +80,25 @@ class Learner(NamedTuple):
     def steps_per_epoch(self) -> int:
         return self.stepper.steps_per_epoch
 
-    def initial_state(self, variables: PyTree, method: MethodState) -> TrainState:
+    @property
+    def passes(self) -> Passes:
+        return self.method.passes or Passes()
+
+    def initial_state(
+        self, variables: PyTree, method: MethodState, peers: Sequence[PyTree] = ()
+    ) -> TrainState:
+        """`peers` are the other networks' variables; without them only the state's shapes are right."""
+        networks = (variables, *(peers or [variables] * (self.passes.networks - 1)))
+        first, *others = (Network(each, self.optimizer.init(each["params"])) for each in networks)
         return TrainState(
-            variables,
-            self.optimizer.init(variables["params"]),
+            *first,
             method,
             self.stepper.first_optimizer(method),
             jnp.zeros((), jnp.int32),
             jnp.zeros((), jnp.float32),
+            tuple(others),
+            networks if self.passes.averaging else (),
+            no_margins(self.problem.num_rows) if self.keeps_margins else None,
         )
 
     def step(
@@ -78,46 +111,91 @@ class Learner(NamedTuple):
     ) -> TrainState:
         """One update. `gather` turns a device's share of an array into the global batch's."""
         augment_key, dropout_key, method_key = jax.random.split(jax.random.fold_in(key, state.step), 3)
-        inputs, module = batch.inputs, self.module
-        if self.augment:
-            inputs = jax.vmap(self.augment)(example_keys(augment_key, len(batch.rows), axis_name), inputs)
+        inputs, module, networks, context = batch.inputs, self.module, state.networks, None
         if axis_name and hasattr(module, "axis_name"):
             module = module.clone(axis_name=axis_name)
         elif axis_name:
             dropout_key = jax.random.fold_in(dropout_key, jax.lax.axis_index(axis_name))
+        dropout_keys = [
+            dropout_key,
+            *(jax.random.fold_in(dropout_key, 2 + n) for n in range(len(state.peers))),
+        ]
         labels, rows = gather((batch.labels, batch.rows))
+        viewer = Viewer(self.passes, self.augment, gather, axis_name)
+        if self.method.passes:
+            guessers = [
+                functools.partial(_logits, module, each)
+                for each in state.averages or [network.variables for network in networks]
+            ]
+            real = labels.weight > 0 if batch.real is None else gather(batch.real)
+            inputs, context = viewer.prepare(augment_key, inputs, real, guessers)
+        elif self.augment:
+            inputs = jax.vmap(self.augment)(example_keys(augment_key, len(batch.rows), axis_name), inputs)
 
-        def objective(params: PyTree) -> tuple[Array, tuple[PyTree, Stepped]]:
-            outputs, changed = apply_network(
-                module, {**state.variables, "params": params}, inputs, dropout_key
-            )
-            if outputs.logits.shape[1] != self.problem.num_classes:
-                raise InputError(
-                    f"the model gives {outputs.logits.shape[1]} logits for {self.problem.num_classes} classes"
-                )
-            outputs = gather(outputs)
-            after = self.stepper.step(
-                method_key, state.method, state.method_optimizer, outputs, labels, rows, state.step
-            )
-            return with_slopes(after.loss, after.slopes, outputs), (changed, after)
-
-        params = state.variables["params"]
-        gradients, (changed, after) = jax.grad(objective, has_aux=True)(params)
-        if axis_name:
-            gradients = jax.lax.pmean(gradients, axis_name)
-            changed = jax.tree.map(
-                lambda leaf: (
-                    jax.lax.pmean(leaf, axis_name) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf
+        def objective(params: list[PyTree]) -> tuple[Array, tuple[PyTree, Stepped, Array]]:
+            each, changed = zip(
+                *(
+                    apply_network(module, {**network.variables, "params": own}, inputs, key)
+                    for network, own, key in zip(networks, params, dropout_keys, strict=True)
                 ),
-                changed,
+                strict=True,
             )
-        updates, optimizer = self.optimizer.update(gradients, state.optimizer, params)
-        params = optax.apply_updates(params, optax.tree.scale(self.rate(state.step), updates))
-        variables = {**state.variables, **changed, "params": params}
+            if (width := each[0].logits.shape[1]) != self.problem.num_classes:
+                raise InputError(f"the model gives {width} logits for {self.problem.num_classes} classes")
+            outputs = viewer.by_view(each, len(self.passes.views)) if context else gather(each[0])
+            after = self.stepper.step(
+                method_key, state.method, state.method_optimizer, outputs, labels, rows, state.step, context
+            )
+            return with_slopes(after.loss, after.slopes, outputs), (changed, after, outputs.logits)
+
+        gradients, (changed, after, logits) = jax.grad(objective, has_aux=True)(
+            [network.variables["params"] for network in networks]
+        )
+        if axis_name:
+            gradients, changed = jax.tree.map(
+                lambda leaf: jax.lax.pmean(leaf, axis_name) if _is_float(leaf) else leaf, (gradients, changed)
+            )
+        updated = [
+            self._updated(state.step, *each) for each in zip(networks, gradients, changed, strict=True)
+        ]
+        margins = state.margins
+        if margins is not None:
+            if context:  # a guess is unmixed
+                logits = (logits if context.guesses is None else context.guesses)[0, 0]
+            margins = with_batch(margins, logits, labels, rows)
         return TrainState(
-            variables, optimizer, after.state, after.optimizer, state.step + 1, state.loss_sum + after.loss
+            *updated[0],
+            after.state,
+            after.optimizer,
+            state.step + 1,
+            state.loss_sum + after.loss,
+            tuple(updated[1:]),
+            tuple(
+                self._averaged(old, new.variables) for old, new in zip(state.averages, updated, strict=False)
+            ),
+            margins,
+        )
+
+    def _updated(self, step: Array, network: Network, gradients: PyTree, changed: PyTree) -> Network:
+        params = network.variables["params"]
+        updates, optimizer = self.optimizer.update(gradients, network.optimizer, params)
+        params = optax.apply_updates(params, optax.tree.scale(self.rate(step), updates))
+        return Network({**network.variables, **changed, "params": params}, optimizer)
+
+    def _averaged(self, average: PyTree, variables: PyTree) -> PyTree:
+        decay = self.passes.averaging
+        return jax.tree.map(
+            lambda old, new: new + decay * (old - new) if _is_float(new) else new, average, variables
         )
 
     def end_epoch(self, state: TrainState, labels: Labels) -> TrainState:
         method = self.stepper.end_epoch(state.method, labels, state.step - 1)
         return state._replace(method=method, loss_sum=jnp.zeros_like(state.loss_sum))
+
+
+def _is_float(leaf: Array) -> bool:
+    return jnp.issubdtype(leaf.dtype, jnp.floating)
+
+
+def _logits(module: Any, variables: PyTree, inputs: PyTree) -> Array:
+    return apply_network(module, variables, inputs)[0].logits

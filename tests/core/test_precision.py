@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from ifnoise_jax import core, make_correction
-from ifnoise_jax.methods import METHODS
+from tests.helpers import FOR_ANY_LOOP
 
 KEY = jax.random.key(0)
 
@@ -20,7 +20,7 @@ def test_a_plain_product_is_found():
     assert unpinned(jnp.dot, jnp.eye(3), jnp.eye(3))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FOR_ANY_LOOP)
 def test_every_product_of_a_method_is_pinned(method):
     labels = np.arange(8) % 3
     correction = make_correction(method, num_classes=3, steps=40, batch_size=8, labels=labels)

@@ -6,7 +6,7 @@ import pytest
 
 from experiments.made_data import made_images
 from ifnoise_jax import load_model, train
-from ifnoise_jax.models import build_module
+from ifnoise_jax.models.catalogue import build_module
 from ifnoise_jax.models.dinov2 import _bicubic
 from ifnoise_jax.models.pooling import max_pool, pooled_convolution
 from ifnoise_jax.training.augment import crop_and_flip

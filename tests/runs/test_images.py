@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from experiments.made_data import made_images
-from ifnoise_jax.models import dinov2
+from experiments.made_data import made_images, write_cifar10
+from ifnoise_jax.encoders import image_features
+from ifnoise_jax.learners import method
+from ifnoise_jax.models import dinov2, hub
 from ifnoise_jax.tables import images
 from ifnoise_jax.tables.images import open_image
 from tests.helpers import column, metrics_of, read_rows, write_table
@@ -15,7 +17,7 @@ from tests.stand_ins import tiny_dinov2
 @pytest.fixture
 def photos(ifnoise, monkeypatch, tmp_path):
     monkeypatch.setenv("IFNOISE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(dinov2, "REPOSITORY", str(tiny_dinov2(tmp_path / "dinov2")))
+    monkeypatch.setattr(hub, "DINOV2", str(tiny_dinov2(tmp_path / "dinov2")))
     paths = []
     for row, (pixels, label) in enumerate(zip(*made_images(30, 2, 20), strict=True)):
         paths.append(Path("photos", ("cat", "dog")[label], f"{row:02}.{'JPG' if row == 2 else 'png'}"))
@@ -127,3 +129,42 @@ def test_the_checked_copy_of_a_table_of_paths_works(photos, ifnoise, no_fitting)
     ifnoise("train", "run/list_checked.csv", "--label", "pet", *PIXELS[:-1], "again")
     assert column(read_rows("again/list_checked_checked.csv"), "file") == list(map(str, photos))
     assert "Wrote 29 " in ifnoise("predict", "run", "again/list_checked_checked.csv", "--out", "more.csv")
+
+
+def test_a_named_set_goes_through_an_encoder(photos, ifnoise, refused, no_fitting):
+    Path("cifar").mkdir()
+    write_cifar10(Path("cifar"), 60)
+    named = ("train", "cifar10", "--data-dir", "cifar", "--noise", "symm:0.2", "--image-size", 28)
+    assert "--image-size needs --encoder" in refused(*named)
+    assert "goes with --method auto" in refused(*named, "--encoder", "dinov2", "--method", "ce")
+    ifnoise(*named, "--encoder", "dinov2", "--out", "run")
+    metrics = metrics_of("run")
+    assert "through" in metrics["columns"]["image"] and 0.1 < metrics["flipped_share"] < 0.4
+    assert metrics["test_accuracy"] > 0.7 and metrics["average_precision"] > 0.5
+    assert "Wrote 29 predictions" in ifnoise("predict", "run", "photos", "--out", "predicted.csv")
+
+
+@pytest.mark.parametrize("agreement, in_half", [(0.999, True), (1.1, False)])
+def test_bfloat16_is_used_only_where_its_features_agree(agreement, in_half, tmp_path, monkeypatch):
+    source, images = hub.Pretrained.find(str(tiny_dinov2(tmp_path / "dinov2"))), made_images(4, 2, 28)[0]
+    full = image_features._forward_for(source, 28, 1, images)(images)
+    monkeypatch.setattr(image_features, "multiplies_in_bfloat16", lambda: True)
+    monkeypatch.setattr(image_features, "_AGREEMENT", agreement)
+    found = image_features._forward_for(source, 28, 1000, images)(images)
+    assert (found != full).any() == in_half
+    np.testing.assert_allclose(found, full, atol=0.1)
+
+
+@pytest.mark.slow
+def test_tv_if_mix_ranks_a_folder_from_one_run(photos, ifnoise, monkeypatch):
+    photos[8].rename("photos/dog/stray.png")
+    runs, original = [], method.train_chosen
+    monkeypatch.setattr(
+        method, "train_chosen", lambda *given, **more: runs.append(1) or original(*given, **more)
+    )
+    flags = ("--method", "tv-if-mix", "--image-size", 16, "--width", 4, "--epochs", 12, "--margins")
+    assert "also trained on them" in ifnoise("train", "photos", "--pixels", *flags, "--out", "run")
+    assert len(runs) == 1
+    assert [read_rows(f"run/{name}.csv")[0]["id"] for name in ("label_issues", "margins")] == [
+        "dog/stray.png"
+    ] * 2

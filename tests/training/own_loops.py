@@ -11,7 +11,6 @@ import optax
 from jax.sharding import PartitionSpec
 
 from ifnoise_jax import make_correction, train
-from ifnoise_jax.methods import METHODS
 from ifnoise_jax.training.loop import StageKeys
 from ifnoise_jax.training.options import Options
 from ifnoise_jax.training.plan import epoch_order
@@ -82,4 +81,4 @@ def by_hand(method, how="jit"):
 
 if __name__ == "__main__":
     how, out, *methods = sys.argv[1:]
-    np.savez(out, **{name: by_hand(name, how) for name in methods or METHODS})
+    np.savez(out, **{name: by_hand(name, how) for name in methods})

@@ -9,10 +9,10 @@ import numpy as np
 from experiments.made_data import made_images
 from ifnoise_jax import PmapTrainer, train
 from ifnoise_jax.methods import METHODS
-from tests.helpers import flipped
+from tests.helpers import every_pass, flipped
 
 IMAGES, TRUTH = made_images(45, 3, 6)  # 45 rows leave the last batch padded
-WITH_NORMS_AND_DROPOUT = ("tv-if", "elr", "dmi")
+WITH_NORMS_AND_DROPOUT = ("tv-if", "elr", "dmi", "dividemix", "every pass")
 
 
 def arguments(method):
@@ -21,12 +21,13 @@ def arguments(method):
         if method in WITH_NORMS_AND_DROPOUT
         else {"model": "linear"}
     )
-    options = {"epochs": len(METHODS[method].build()), "batch_size": 16, "learning_rate": 0.01}
+    recipe = METHODS[method].build() if method in METHODS else every_pass()
+    options = {"epochs": len(recipe), "batch_size": 16, "learning_rate": 0.01}
     return {
         "key": 0,
         "inputs": IMAGES,
-        "labels": flipped(TRUTH.astype(int)),
-        "method": method,
+        "labels": np.ma.masked_where(np.arange(45) < 3, flipped(TRUTH.astype(int))),
+        "method": recipe,
         **network,
         **options,
     }

@@ -6,8 +6,7 @@ import optax
 import pytest
 
 from ifnoise_jax import InputError, core, make_correction, refit_transition
-from ifnoise_jax.methods import METHODS
-from tests.helpers import flipped, run_python
+from tests.helpers import FOR_ANY_LOOP, flipped, run_python
 from tests.training import own_loops
 
 KEY = jax.random.key(0)
@@ -21,14 +20,17 @@ def correction_of(method, **more):
 
 @pytest.mark.parametrize(
     "method",
-    [name if name in ("tvd", "tv-if") else pytest.param(name, marks=pytest.mark.slow) for name in METHODS],
+    [
+        name if name in ("tvd", "tv-if") else pytest.param(name, marks=pytest.mark.slow)
+        for name in FOR_ANY_LOOP
+    ],
 )
 def test_a_loop_by_hand_matches_train(method):
     np.testing.assert_allclose(own_loops.by_hand(method), own_loops.by_train(method), atol=1e-4)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how, methods", [("pmap", list(METHODS)), ("shard_map", ["tv-if", "elr"])])
+@pytest.mark.parametrize("how, methods", [("pmap", FOR_ANY_LOOP), ("shard_map", ["tv-if", "elr"])])
 def test_four_devices_match_one(how, methods, tmp_path):
     run_python(own_loops.__file__, how, tmp_path / "out.npz", *methods, devices=4)
     found = np.load(tmp_path / "out.npz")

@@ -7,10 +7,11 @@ import pytest
 from experiments.kills import kill_after, saved_step
 from ifnoise_jax import InputError, TrainingError, train
 from ifnoise_jax.runtime.process import devices_of_a_lone_task
-from tests.helpers import blobs, flipped, metrics_of, start_python
+from tests.helpers import blobs, every_pass, flipped, metrics_of, start_python
 
 FEATURES, TRUTH = blobs()
 GIVEN = flipped(TRUTH)
+WITH_MORE_STATE = ("co-teaching", "sop", "dividemix", "tv-if-mix", every_pass())
 COMMAND = ("train", "digits", "--noise", "symm:0.2", "--method", "elr", "--model", "linear", "--epochs", 30)
 
 
@@ -33,12 +34,17 @@ def run(method="elr", labels=GIVEN, **options):
     return train(0, FEATURES, labels, method, "linear", **{"epochs": 5, **options})
 
 
-@pytest.mark.parametrize("method", ["tv-if", "if-f-v", "elr"])
+@pytest.mark.parametrize(
+    "method",
+    ["tv-if", "if-f-v", "elr", *(pytest.param(name, marks=pytest.mark.slow) for name in WITH_MORE_STATE)],
+)
 def test_resuming_after_every_epoch_changes_no_bit(method, tmp_path):
+    options = {"margins": method != "tv-if", "validation_share": 0.1}
     for _ in range(4):
         with pytest.raises(Crash):
-            run(method, checkpoint_dir=tmp_path, monitor=crash_in_epoch(2))
-    resumed, alone = run(method, checkpoint_dir=tmp_path), run(method)
+            run(method, checkpoint_dir=tmp_path, monitor=crash_in_epoch(2), **options)
+    resumed, alone = run(method, checkpoint_dir=tmp_path, **options), run(method, **options)
+    np.testing.assert_array_equal(resumed.margins, alone.margins)
     assert resumed.resumed_from_step == 4 * 14 and alone.resumed_from_step is None
     assert resumed.history == alone.history
     np.testing.assert_array_equal(resumed.model.logits(FEATURES), alone.model.logits(FEATURES))

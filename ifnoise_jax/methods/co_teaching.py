@@ -1,0 +1,33 @@
+"""Co-teaching (Han et al., 2018)."""
+
+from typing import Annotated
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..core import cross_entropy, smallest_share
+from ..core.simplex import TINY
+from ..labels import Labels
+from ..runtime.settings import About
+from .protocol import Method, MethodState, Passes, Progress, Recipe, Stage, Views
+
+
+def co_teaching(
+    forget_rate: Annotated[
+        float, About("the share of each batch to drop; set it to the noise rate", 0, 0.99)
+    ] = 0.3,
+    ramp: Annotated[float, About("share of the epochs over which the dropping sets in", 1e-3, 1)] = 0.15,
+) -> Recipe:
+    """Two networks; each learns from the rows on which the other's loss is smallest."""
+
+    def loss(
+        key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        share = 1 - forget_rate * jnp.minimum(progress.epoch / (ramp * progress.epochs), 1)
+        losses = jax.vmap(lambda logits: labels.map(cross_entropy, logits).ravel())(views.logits[:, 0])
+        kept = jax.vmap(smallest_share, (0, None, None))(losses, labels.shares.ravel(), share)
+        from_peer = jax.lax.stop_gradient(kept[::-1])
+        return jnp.sum((from_peer * losses).sum(1) / (from_peer.sum(1) + TINY)), state
+
+    return (Stage("co-teaching", Method(loss, passes=Passes(networks=2))),)

@@ -1,0 +1,83 @@
+"""TV-IF-Mix, this library's recipe for human noise: each row trains on its posterior, not on its label."""
+
+from typing import Annotated, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ..core import sharpen
+from ..core.simplex import normalize, normalize_rows
+from ..labels import Labels
+from ..runtime.settings import About
+from .plain import WarmUp
+from .protocol import Method, MethodState, Passes, Problem, Progress, Recipe, Stage, Views, class_level
+from .total_variation import dirichlet_method
+
+_PRIOR, _MEMORY = 300.0, 0.2  # of the warm-up's Dirichlet, as in tv-if
+_COUNTED_EPOCHS = 0.5  # how far back the running counts reach
+_FLOOR = 1e-3  # an even share of each row of T, so that no label rules a class out
+
+
+class Counts(NamedTuple):
+    """Running means over the batches."""
+
+    joint: Array  # [K, K], posteriors against given labels
+    shares: Array  # [K], of the predictions
+    rate: Array  # a batch's weight in them
+
+    @property
+    def matrix(self) -> Array:
+        return (1 - _FLOOR) * normalize_rows(self.joint) + _FLOOR / len(self.joint)
+
+
+def _init(key: Array, problem: Problem) -> MethodState:
+    size, rate = problem.num_classes, min(0.5, problem.epochs / (_COUNTED_EPOCHS * problem.steps))
+    counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate))
+    return MethodState(shared=counts, rows=jnp.zeros((problem.num_rows, size)))
+
+
+def _carry(blank: MethodState, previous: MethodState) -> MethodState:
+    joint = previous.shared.concentration / previous.shared.concentration.sum()
+    return blank._replace(shared=blank.shared._replace(joint=joint, shares=joint.sum(1)))
+
+
+def posterior(means: Array, counts: Counts, power: Array | float, given: Array) -> Array:
+    """Each row's target, from its mean prediction and its labels. [B, K], [B, K] -> [B, K]."""
+    # Only the evidence is sharpened. Sharpening the classes' shares too would let a weak class dwindle.
+    shares = counts.shares + _FLOOR / len(counts.shares)
+    belief = normalize(sharpen(means / shares, power) * shares, shares)
+    return normalize(belief * (given @ counts.matrix.T), belief)
+
+
+def tv_if_mix(
+    warm_up: WarmUp = 0.2,
+    sharpness: Annotated[float, About("the power on a row's mean prediction rises from 1 to this", 1)] = 1.75,
+    target_momentum: Annotated[float, About("the old mean's share at each visit to a row", 0, 0.99)] = 0.6,
+) -> Recipe:
+    """For labels that people got wrong: each row trains on its posterior, under a T counted meanwhile."""
+
+    def loss(
+        key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
+    ) -> tuple[Array, MethodState]:
+        counts, log_probs = state.shared, jax.nn.log_softmax(views.logits[0, 0])
+        given, real = labels.dense(log_probs.shape[1]), views.real / jnp.maximum(views.real.sum(), 1)
+        seen = jax.lax.stop_gradient(jnp.exp(log_probs))
+        rows = target_momentum * state.rows + (1 - target_momentum) * seen
+        means, power = normalize(rows, counts.shares), 1 + (sharpness - 1) * progress.epoch / progress.epochs
+        targets = posterior(means, counts, power, given)
+        rate = counts.rate * views.real.mean()
+        counted = counts._replace(
+            joint=(1 - rate) * counts.joint + rate * targets.T @ (real[:, None] * given),
+            shares=(1 - rate) * counts.shares + rate * real @ means,
+        )
+        return -real @ (targets * log_probs).sum(1), MethodState(shared=counted, rows=rows)
+
+    main = Method(
+        loss, _init, transition=lambda state: class_level(state.shared.matrix), passes=Passes(unlabelled=True)
+    )
+    second = Stage("posterior", main, 1 - warm_up, choose="last", joins_schedule=True, carry=_carry)
+    return (
+        Stage("warm-up", dirichlet_method(0.0, _PRIOR, _MEMORY), warm_up, choose="last"),
+        second._replace(recall=lambda state: state.rows),
+    )
