@@ -74,6 +74,7 @@ def _speed_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
             f"{best:,.2f}",
             f"{best / ours['ms']:.2f}",
             f"{ours['first_s']:.1f}",
+            f"{speed[part]['jax_version']}, {speed[part]['torch_version']}",
         ]
 
 
@@ -110,14 +111,34 @@ def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
             f"Streaming {count:,} made images in Clothing1M's layout, `linear`",
             usage(speed["streaming"][str(count)]),
         ]
-    commands = {
-        "fashion-mnist": "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f --model mlp`",
-        "auto-digits": "`ifnoise train digits --noise pair:0.4 --method auto`",
-        "auto-large": "`auto` on 50,000 rows of 384 features in 10 classes",
-    }
-    yield from ([title, usage(speed[part])] for part, title in commands.items() if part in speed)
+    if "fashion-mnist" in speed:
+        command = "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f --model mlp`"
+        yield [command, usage(speed["fashion-mnist"])]
     if "help" in speed:
         yield ["`ifnoise --help`", f"{speed['help']['seconds']:.2f} s"]
+
+
+_WAITS = (  # the work, its part of the benchmark, and the names there of our run and of its rival
+    ("digits as a CSV, 20% wrong", "digits", "ours", "release", "release 0.1"),
+    ("The same, with a warm cache", "digits", "ours, warm", "tuned cleanlab", "tuned cleanlab"),
+    ("`ifnoise predict`, one row of it", "digits", "ours, predict", "release, predict", "release 0.1"),
+    ("LabelMe, with 59 annotator columns", "labelme", "ours", "release", "release 0.1"),
+    ("50,000 rows of 384 features", "wide", "ours", "release", "release 0.1"),
+    ("500,000 made rows of 50 numbers", "long", "500000", "50000", "50,000 such rows"),
+    ("Encoding 10,000 news texts", "texts", "ours", "sentence-transformers", "sentence-transformers"),
+    ("The same", "texts", "ours", "ONNX Runtime", "ONNX Runtime"),
+    ("Encoding 500 images at 224 pixels", "images", "ours", "transformers", "transformers"),
+)
+
+
+def _wait_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
+    def usage(figures: dict[str, float]) -> str:
+        return f"{figures['seconds']:.1f} s, {figures['peak_gb']:.2f} GB"
+
+    for title, part, ours, rival, rival_title in _WAITS:
+        if runs := speed.get(part):
+            ratio = runs[ours]["seconds"] / runs[rival]["seconds"]
+            yield [title, usage(runs[ours]), rival_title, usage(runs[rival]), f"{ratio:.2f}"]
 
 
 def speed_tables() -> dict[str, str]:
@@ -128,8 +149,12 @@ def speed_tables() -> dict[str, str]:
         "PyTorch (ms)",
         "our speed over PyTorch's",
         "our first step, compiling (s)",
+        "JAX and PyTorch",
     ]
     return {
+        "waits": markdown_table(
+            ["Work", "ours", "beside", "its cost", "our time over its"], _wait_rows(speed)
+        ),
         "speed": markdown_table(header, _speed_rows(speed)),
         "costs": markdown_table(["What", "Measured"], _cost_rows(speed))
         + f"\nThis page's times and sizes were measured on {_hardware(speed.values())}.\n",

@@ -40,8 +40,8 @@ def sharpen(probs: Array, power: Scalar) -> Array:
     Returns:
         [K], a distribution.
 
-    >>> sharpen(jnp.array([0.25, 0.75]), 2).round(2).tolist() == jnp.array([0.1, 0.9]).tolist()
-    True
+    >>> [round(float(each), 2) for each in sharpen(jnp.array([0.25, 0.75]), 2)]
+    [0.1, 0.9]
     """
     return jax.nn.softmax(power * safe_log(probs))
 

@@ -16,7 +16,7 @@ MOVED = {
     "data.preprocessing": ("encoders.preprocessing",),
     "model": ("models.stored",),
     "pmap": ("training.pmap",),
-    "protocol": ("methods.protocol",),
+    "protocol": ("methods.protocol", "models.linen"),
 }
 
 
@@ -26,7 +26,8 @@ class _Moved(types.ModuleType):
         if f"{old}.{name}" in MOVED:
             return sys.modules[f"{self.__name__}.{name}"]
         for new in () if name.startswith("_") else MOVED[old]:
-            return getattr(importlib.import_module(f"{package}.{new}"), name)
+            if hasattr(module := importlib.import_module(f"{package}.{new}"), name):
+                return getattr(module, name)
         raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
 
 

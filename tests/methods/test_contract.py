@@ -20,8 +20,9 @@ def test_a_method_is_deterministic_is_traced_once_a_stage_and_learns(name):
         return stage._replace(method=stage.method._replace(loss=loss))
 
     recipe = METHODS[name].build()
+    options = {**METHODS[name].options, "epochs": 30, "learning_rate": 0.05}
     first, second = (
-        train(jax.random.key(0), features, flipped(truth), method, "linear", epochs=30, learning_rate=0.05)
+        train(jax.random.key(0), features, flipped(truth), method, "linear", **options)
         for method in (tuple(map(counted, recipe)), name)
     )
     assert traces == [stage.name for stage in recipe]
@@ -92,13 +93,13 @@ def test_no_step_holds_rows_by_classes_by_classes():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("evening, sound", [({}, True), ({"evening": 100}, False)])
-def test_tv_if_does_not_even_out_uneven_classes(evening, sound):
+@pytest.mark.parametrize(
+    "name, evening, sound", [("tv-if", {}, True), ("tv-if", {"evening": 100}, False), ("tv-if-mix", {}, True)]
+)
+def test_our_recipes_do_not_even_out_uneven_classes(name, evening, sound):
     random = np.random.default_rng(0)
     truth = random.choice(4, 3000, p=[0.7, 0.2, 0.07, 0.03])
     features = (3 * np.eye(4, 12)[truth] + random.standard_normal((3000, 12))).astype(np.float32)
     labels = np.where(random.random(3000) < 0.3, (truth + random.integers(1, 4, 3000)) % 4, truth)
-    accuracy = np.mean(
-        train(0, features, labels, "tv-if", "linear", **evening).model.predict(features) == truth
-    )
+    accuracy = np.mean(train(0, features, labels, name, "linear", **evening).model.predict(features) == truth)
     assert (accuracy > 0.92) == sound

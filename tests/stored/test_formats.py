@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import load_dataset, load_model, load_run
-from tests.helpers import metrics_of, read_rows
+from tests.helpers import metrics_of, read_rows, run_python
 
 STORED = Path(__file__).parent / "format1"
 UNFINISHED = (
@@ -55,3 +55,10 @@ def test_a_reviewed_run_of_format_2_predicts_what_it_did_and_takes_more_reviews(
     run = load_run("stored/table")
     assert run.metrics["reviewed"] == 30
     assert run.review(run.queue.head(5).assign(true_label="bug")).metrics["reviewed"] == 35
+
+
+def test_predicting_for_a_table_waits_for_no_compiler(tmp_path):
+    folder, out = STORED.with_name("format2"), tmp_path / "predicted.csv"
+    program = "import sys; from ifnoise_jax.cli import main; main(sys.argv[1:]); print('jax' in sys.modules)"
+    printed = run_python("-c", program, "predict", folder / "table", folder / "table.csv", "--out", out)
+    assert printed.split()[-1] == "False" and len(read_rows(out)) == len(read_rows(folder / "table.csv"))
