@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import sharpen
-from ..core.simplex import normalize, normalize_rows
+from ..core.simplex import TINY, normalize, normalize_rows, safe_log
 from ..labels import Labels
 from ..runtime.settings import About
 from .plain import WarmUp
@@ -16,15 +16,17 @@ from .total_variation import dirichlet_method
 
 _PRIOR, _MEMORY = 300.0, 0.2  # of the warm-up's Dirichlet, as in tv-if
 _COUNTED_EPOCHS = 0.5  # how far back the running counts reach
+_SHARE_ERROR = 0.3  # how far off the log of a class's share may be after the warm-up
 _FLOOR = 1e-3  # an even share of each row of T, so that no label rules a class out
 
 
 class Counts(NamedTuple):
-    """Running means over the batches."""
+    """Running means over the batches, and the classes' shares that the targets are steered to."""
 
     joint: Array  # [K, K], posteriors against given labels
     shares: Array  # [K], of the predictions
     rate: Array  # a batch's weight in them
+    wanted: Array  # [K]; fixed, since shares that followed the targets would let a weak class dwindle
 
     @property
     def matrix(self) -> Array:
@@ -33,20 +35,25 @@ class Counts(NamedTuple):
 
 def _init(key: Array, problem: Problem) -> MethodState:
     size, rate = problem.num_classes, min(0.5, problem.epochs / (_COUNTED_EPOCHS * problem.steps))
-    counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate))
+    counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate), jnp.ones(size) / size)
     return MethodState(shared=counts, rows=jnp.zeros((problem.num_rows, size)))
+
+
+def evened(shares: Array) -> Array:
+    """James-Stein: keeps what a warm-up's error cannot explain of the log shares' spread. [K] -> [K]."""
+    return sharpen(shares, jnp.maximum(1 - _SHARE_ERROR**2 / (safe_log(shares).var() + TINY), 0))
 
 
 def _carry(blank: MethodState, previous: MethodState) -> MethodState:
     joint = previous.shared.concentration / previous.shared.concentration.sum()
-    return blank._replace(shared=blank.shared._replace(joint=joint, shares=joint.sum(1)))
+    shares = joint.sum(1)
+    return blank._replace(shared=blank.shared._replace(joint=joint, shares=shares, wanted=evened(shares)))
 
 
 def posterior(means: Array, counts: Counts, power: Array | float, given: Array) -> Array:
     """Each row's target, from its mean prediction and its labels. [B, K], [B, K] -> [B, K]."""
-    # Only the evidence is sharpened. Sharpening the classes' shares too would let a weak class dwindle.
     shares = counts.shares + _FLOOR / len(counts.shares)
-    belief = normalize(sharpen(means / shares, power) * shares, shares)
+    belief = normalize(sharpen(means / shares, power) * counts.wanted, shares)
     return normalize(belief * (given @ counts.matrix.T), belief)
 
 

@@ -91,7 +91,15 @@ def test_the_loss_of_dividemix_and_what_it_records():
     np.testing.assert_allclose(after.rows.losses, [[-np.log(0.24) / 2, -np.log(0.1)]], rtol=1e-5)
 
 
-COUNTS = tv_if_mix.Counts(jnp.array([[0.6, 0.15], [0.1, 0.15]]), jnp.array([0.75, 0.25]), jnp.float32(0.1))
+SHARES = jnp.array([0.75, 0.25])
+COUNTS = tv_if_mix.Counts(jnp.array([[0.6, 0.15], [0.1, 0.15]]), SHARES, jnp.float32(0.1), SHARES)
+
+
+def test_nearly_even_shares_become_even_and_uneven_ones_stay_uneven():
+    np.testing.assert_allclose(tv_if_mix.evened(jnp.array([0.6, 0.4])), [0.5, 0.5], rtol=1e-6)
+    # Log shares of +-1.5 have a variance of 2.25, of which an error of 0.3 explains 4%.
+    kept = tv_if_mix.evened(jax.nn.softmax(jnp.array([1.5, -1.5])))
+    assert np.log(kept[0] / kept[1]) == pytest.approx(0.96 * 3, rel=1e-4)
 
 
 def test_a_posterior_sharpens_the_evidence_and_a_blank_row_keeps_its_belief():
