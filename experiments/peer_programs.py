@@ -15,13 +15,15 @@ TEXT_MODEL, ONNX_MODEL, IMAGE_MODEL = (
 
 def tuned_cleanlab(table: Path) -> np.ndarray:
     import pandas as pd
+    from threadpoolctl import threadpool_limits
 
     from .tuned_logistic import cleaned, tuned_on
 
     frame = pd.read_csv(table)
     labels, features = frame.pop("label").to_numpy(), frame.to_numpy(float)
-    scale, _, probs = tuned_on(features, labels, 0)
-    return cleaned(scale(features), labels, probs, 0)[1]
+    with threadpool_limits(1):  # on a table this small, more threads make it three times slower
+        scale, _, probs = tuned_on(features, labels, 0)
+        return cleaned(scale(features), labels, probs, 0)[1]
 
 
 def sentence_transformers(lines: Path) -> np.ndarray:

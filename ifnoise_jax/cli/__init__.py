@@ -1,5 +1,7 @@
 """The `ifnoise` command. It imports the library only after parsing, so that --help answers at once."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -18,12 +20,20 @@ _MODULES = {
 }
 
 
+def _own_the_process() -> None:
+    # Between products, BLAS's threads would spin on the cores that XLA needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    # Imports make objects that live to the end. Searching them for cycles, then and at exit, is time lost.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, 1 for a run that failed, 128 + the signal for one stopped."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the letters of a user's names
-    if argv is None:  # between products, BLAS's threads would spin on the cores that XLA needs
-        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+    if argv is None:
+        _own_the_process()
     distributed = False
     try:
         arguments = parse(sys.argv[1:] if argv is None else argv)

@@ -13,6 +13,7 @@ from jax import Array
 from ..core.simplex import TINY
 from ..models.terms import Basis, Term, scaled
 from ..noise.evidence import posterior_of
+from ..runtime.compiling import options_for_short_runs
 from .interface import Fit, Learner, Task, held_out_loss
 
 HIDDEN = 512
@@ -94,7 +95,7 @@ class NetworkLearner(Learner):
 
         held_out, logits = self.task.fold == 0, np.log(np.maximum(self.teacher, TINY))
         orders = order_of(np.flatnonzero(~held_out)), order_of(np.arange(len(values)))
-        train = _train.lower(*given, orders[0], jitter).compile()
+        train = _train.lower(*given, orders[0], jitter).compile(options_for_short_runs())
         with ThreadPoolExecutor(2) as threads:  # one small network cannot keep two cores busy
             partial, whole = threads.map(lambda order: jax.device_get(train(*given, order, jitter)), orders)
         logits[held_out] = partial.logits(values[held_out])

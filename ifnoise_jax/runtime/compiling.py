@@ -18,6 +18,7 @@ _FOR_CONVOLUTIONS = (
     ("xla_disable_hlo_passes", "cse_barrier_expander"),  # or the layers' barriers go before fusion
 )
 _FOR_TABLES = (*_WIDE_VECTORS, ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"))
+_QUICK_TO_COMPILE = (("xla_cpu_use_fusion_emitters", False),)
 _UNOPTIMIZED = (("xla_backend_optimization_level", 0),)
 
 
@@ -43,10 +44,18 @@ def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.jit(function, compiler_options=_where_known(_UNOPTIMIZED))
 
 
+def options_for_short_runs() -> dict[str, Any]:
+    return _where_known(_QUICK_TO_COMPILE)
+
+
 def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
     """For arrays shaped [classes, rows], over whose softmax YNN's reductions are 100 times too slow."""
+
     # The options are looked up at the first call, since importing must not start a backend.
-    jitted = functools.cache(lambda: jax.jit(exact(function), compiler_options=_where_known(_FOR_TABLES)))
+    @functools.cache
+    def jitted() -> Callable[..., Any]:
+        return jax.jit(exact(function), compiler_options=_where_known(_FOR_TABLES) | options_for_short_runs())
+
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
 
 
