@@ -60,5 +60,5 @@ for row, kind in enumerate(kinds[:60] % 2):
         f"photos/{kind}/{row}.png"
     )
 run("train photos --pixels --method auto --out pixels")
-run("train digits --noise pair:0.2 --model cnn --width 4 --epochs 4 --out network")
+run("train digits --noise pair:0.2 --model cnn --width 8 --epochs 8 --out network")
 assert json.loads(Path("network/metrics.json").read_text())["test_accuracy"] > 0.5

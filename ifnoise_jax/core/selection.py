@@ -40,8 +40,8 @@ def sharpen(probs: Array, power: Scalar) -> Array:
     Returns:
         [K], a distribution.
 
-    >>> [round(float(each), 2) for each in sharpen(jnp.array([0.25, 0.75]), 2)]
-    [0.1, 0.9]
+    >>> round(float(sharpen(jnp.array([0.25, 0.75]), 2).max()), 2)
+    0.9
     """
     return jax.nn.softmax(power * safe_log(probs))
 

@@ -16,6 +16,7 @@ from ..runtime.sealing import is_intact
 
 FORMAT_VERSION = 2
 DESCRIPTION, WEIGHTS = "model.json", "model.safetensors"
+_OF_DAMAGE = (ValueError, KeyError, TypeError, AttributeError, SafetensorError)
 
 
 class ModelFiles(NamedTuple):
@@ -29,7 +30,7 @@ class ModelFiles(NamedTuple):
 @contextlib.contextmanager
 def as_damage(folder: str | Path, *more: type[Exception]) -> Iterator[None]:
     """Reports what unexpected contents raise."""
-    unexpected = (ValueError, KeyError, TypeError, AttributeError, SafetensorError, *more)
+    unexpected: tuple[type[Exception], ...] = (*_OF_DAMAGE, *more)
     try:
         yield
     except InputError:
