@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import sharpen
-from ..core.simplex import TINY, normalize, normalize_rows, safe_log
+from ..core.simplex import normalize, normalize_rows, safe_log
 from ..labels import Labels
 from ..runtime.settings import About
 from .plain import WarmUp
@@ -16,17 +16,16 @@ from .total_variation import dirichlet_method
 
 _PRIOR, _MEMORY = 300.0, 0.2  # of the warm-up's Dirichlet, as in tv-if
 _COUNTED_EPOCHS = 0.5  # how far back the running counts reach
-_SHARE_ERROR = 0.3  # how far off the log of a class's share may be after the warm-up
 _FLOOR = 1e-3  # an even share of each row of T, so that no label rules a class out
 
 
 class Counts(NamedTuple):
-    """Running means over the batches, and the classes' shares that the targets are steered to."""
+    """Running means over the batches."""
 
     joint: Array  # [K, K], posteriors against given labels
     shares: Array  # [K], of the predictions
     rate: Array  # a batch's weight in them
-    wanted: Array  # [K]; fixed, since shares that followed the targets would let a weak class dwindle
+    is_even: Array  # [], settled once: evening the shares would make its own evidence
 
     @property
     def matrix(self) -> Array:
@@ -35,25 +34,15 @@ class Counts(NamedTuple):
 
 def _init(key: Array, problem: Problem) -> MethodState:
     size, rate = problem.num_classes, min(0.5, problem.epochs / (_COUNTED_EPOCHS * problem.steps))
-    counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate), jnp.ones(size) / size)
+    counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate), jnp.bool_(False))
     return MethodState(shared=counts, rows=jnp.zeros((problem.num_rows, size)))
-
-
-def evened(shares: Array) -> Array:
-    """James-Stein: keeps what a warm-up's error cannot explain of the log shares' spread. [K] -> [K]."""
-    return sharpen(shares, jnp.maximum(1 - _SHARE_ERROR**2 / (safe_log(shares).var() + TINY), 0))
-
-
-def _carry(blank: MethodState, previous: MethodState) -> MethodState:
-    joint = previous.shared.concentration / previous.shared.concentration.sum()
-    shares = joint.sum(1)
-    return blank._replace(shared=blank.shared._replace(joint=joint, shares=shares, wanted=evened(shares)))
 
 
 def posterior(means: Array, counts: Counts, power: Array | float, given: Array) -> Array:
     """Each row's target, from its mean prediction and its labels. [B, K], [B, K] -> [B, K]."""
     shares = counts.shares + _FLOOR / len(counts.shares)
-    belief = normalize(sharpen(means / shares, power) * counts.wanted, shares)
+    # Only the evidence is sharpened. Among even classes, the running shares would let a weak one dwindle.
+    belief = normalize(sharpen(means / shares, power) * jnp.where(counts.is_even, 1, shares), shares)
     return normalize(belief * (given @ counts.matrix.T), belief)
 
 
@@ -61,8 +50,14 @@ def tv_if_mix(
     warm_up: WarmUp = 0.2,
     sharpness: Annotated[float, About("the power on a row's mean prediction rises from 1 to this", 1)] = 1.75,
     target_momentum: Annotated[float, About("the old mean's share at each visit to a row", 0, 0.99)] = 0.6,
+    even_within: Annotated[float, About("classes whose log shares deviate by less are made even", 0)] = 0.25,
 ) -> Recipe:
     """For labels that people got wrong: each row trains on its posterior, under a T counted meanwhile."""
+
+    def carry(blank: MethodState, previous: MethodState) -> MethodState:
+        joint = previous.shared.concentration / previous.shared.concentration.sum()
+        is_even = safe_log(joint.sum(1)).std() < even_within
+        return blank._replace(shared=Counts(joint, joint.sum(1), blank.shared.rate, is_even))
 
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
@@ -83,7 +78,7 @@ def tv_if_mix(
     main = Method(
         loss, _init, transition=lambda state: class_level(state.shared.matrix), passes=Passes(unlabelled=True)
     )
-    second = Stage("posterior", main, 1 - warm_up, choose="last", joins_schedule=True, carry=_carry)
+    second = Stage("posterior", main, 1 - warm_up, choose="last", joins_schedule=True, carry=carry)
     return (
         Stage("warm-up", dirichlet_method(0.0, _PRIOR, _MEMORY), warm_up, choose="last"),
         second._replace(recall=lambda state: state.rows),

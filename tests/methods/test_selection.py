@@ -1,5 +1,7 @@
 """Hand-worked values for the methods that choose among labels."""
 
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -91,15 +93,20 @@ def test_the_loss_of_dividemix_and_what_it_records():
     np.testing.assert_allclose(after.rows.losses, [[-np.log(0.24) / 2, -np.log(0.1)]], rtol=1e-5)
 
 
-SHARES = jnp.array([0.75, 0.25])
-COUNTS = tv_if_mix.Counts(jnp.array([[0.6, 0.15], [0.1, 0.15]]), SHARES, jnp.float32(0.1), SHARES)
+COUNTS = tv_if_mix.Counts(
+    jnp.array([[0.6, 0.15], [0.1, 0.15]]), jnp.array([0.75, 0.25]), jnp.float32(0.1), False
+)
 
 
-def test_nearly_even_shares_become_even_and_uneven_ones_stay_uneven():
-    np.testing.assert_allclose(tv_if_mix.evened(jnp.array([0.6, 0.4])), [0.5, 0.5], rtol=1e-6)
-    # Log shares of +-1.5 have a variance of 2.25, of which an error of 0.3 explains 4%.
-    kept = tv_if_mix.evened(jax.nn.softmax(jnp.array([1.5, -1.5])))
-    assert np.log(kept[0] / kept[1]) == pytest.approx(0.96 * 3, rel=1e-4)
+@pytest.mark.parametrize("counts, expected", [([6, 4], [0.1, 0.9]), ([7, 3], [0.25, 0.75])])
+def test_only_classes_that_the_warm_up_found_nearly_even_are_made_even(counts, expected):
+    # The log shares deviate by 0.20 and by 0.42.
+    warmed = MethodState(shared=SimpleNamespace(concentration=jnp.diag(jnp.array(counts, float))))
+    is_even = tv_if_mix.tv_if_mix()[1].carry(MethodState(shared=COUNTS), warmed).shared.is_even
+    targets = tv_if_mix.posterior(
+        jnp.full((1, 2), 0.5), COUNTS._replace(is_even=is_even), 2, jnp.zeros((1, 2))
+    )
+    np.testing.assert_allclose(targets, [expected], atol=2e-3)
 
 
 def test_a_posterior_sharpens_the_evidence_and_a_blank_row_keeps_its_belief():
