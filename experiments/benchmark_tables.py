@@ -78,13 +78,14 @@ def _speed_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
         ]
 
 
+def _usage(figures: dict[str, float], decimals: int = 0) -> str:
+    return f"{figures['seconds']:.{decimals}f} s, {figures['peak_gb']:.2f} GB"
+
+
 def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
     def ratio(part: str, name: str) -> str:
         step, plain = speed[part][name]["ms"], speed[part]["ce"]["ms"]
         return f"{step:.1f} ms against {plain:.1f} ms: {step / plain:.2f} times"
-
-    def usage(figures: dict[str, float]) -> str:
-        return f"{figures['seconds']:.0f} s, {figures['peak_gb']:.2f} GB"
 
     for method in ("if-f", "tvd") if "corrections" in speed else ():
         yield [f"A step of `{method}` against `ce`, two convolutions", ratio("corrections", method)]
@@ -104,16 +105,16 @@ def _cost_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
             ]
         yield [
             "1,000 classes, 50,000 rows of 384 features: two epochs of `tv-if`",
-            usage(speed["classes"]["run"]),
+            _usage(speed["classes"]["run"]),
         ]
     for count in (2000, 20_000) if "streaming" in speed else ():
         yield [
             f"Streaming {count:,} made images in Clothing1M's layout, `linear`",
-            usage(speed["streaming"][str(count)]),
+            _usage(speed["streaming"][str(count)]),
         ]
     if "fashion-mnist" in speed:
         command = "`ifnoise train fashion-mnist --noise idn:0.4 --method if-f --model mlp`"
-        yield [command, usage(speed["fashion-mnist"])]
+        yield [command, _usage(speed["fashion-mnist"])]
     if "help" in speed:
         yield ["`ifnoise --help`", f"{speed['help']['seconds']:.2f} s"]
 
@@ -132,13 +133,10 @@ _WAITS = (  # the work, its part of the benchmark, and the names there of our ru
 
 
 def _wait_rows(speed: dict[str, Any]) -> Iterator[list[str]]:
-    def usage(figures: dict[str, float]) -> str:
-        return f"{figures['seconds']:.1f} s, {figures['peak_gb']:.2f} GB"
-
     for title, part, ours, rival, rival_title in _WAITS:
         if runs := speed.get(part):
             ratio = runs[ours]["seconds"] / runs[rival]["seconds"]
-            yield [title, usage(runs[ours]), rival_title, usage(runs[rival]), f"{ratio:.2f}"]
+            yield [title, _usage(runs[ours], 1), rival_title, _usage(runs[rival], 1), f"{ratio:.2f}"]
 
 
 def speed_tables() -> dict[str, str]:
