@@ -24,6 +24,7 @@ from .machine import hardware
 from .store import WORK, Record
 
 DEVELOPMENT_ROWS = 5000
+TRUE_MATRIX = "true"  # as a cell's `transition`: the noise's own class-level T, which no real run has
 _ROWS_TO_WATCH = 2000
 _METRICS = (
     "test_accuracy",
@@ -88,14 +89,12 @@ def _trial(cell: Cell, mode: Mode) -> Trial:
     request = Request(cell.data, cell.noise, cell.method, cell.model, cell.seed, folder, cell.settings)
     part = _development_slice(whole) if mode.development else whole
     part = _first_rows(whole, mode.smoke_rows) if mode.smoke_rows else part
-    if not cell.noise.startswith("human"):
-        return prepare_trial(request, part)
-    trial, rows = (
-        prepare_trial(request, whole),
-        len(part.train_labels),
-    )  # the labels' file is of the whole set
-    noisy = trial.noisy._replace(labels=trial.noisy.labels[:rows], true_labels=part.train_labels)
-    return trial._replace(dataset=part, noisy=noisy)
+    trial = prepare_trial(request, whole if cell.noise.startswith("human") else part)  # a file of all rows
+    noisy = trial.noisy._replace(
+        labels=trial.noisy.labels[: len(part.train_labels)], true_labels=part.train_labels
+    )
+    told = {"transition": noisy.matrix} if cell.settings.get("transition") == TRUE_MATRIX else {}
+    return trial._replace(dataset=part, noisy=noisy, plan=trial.plan.with_values(told))
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -38,6 +38,7 @@ def describe_methods() -> str:
             *_settings_lines(entry.build),
             *_defaults_lines(entry.options),
             *_defaults_lines(entry.image_options, "a network for images "),
+            *_defaults_lines(entry.augmented_network, "the cnn, under --augment, "),
         ]
     lines += ["", "MODELS (--model)", ""]
     for name, architecture in MODELS.items():

@@ -31,6 +31,7 @@ class Entry(NamedTuple):
     needs_labels: bool = False  # all rows' labels, before the first step
     options: Mapping[str, Any] = {}  # the training defaults that suit it
     image_options: Mapping[str, Any] = {}  # and those that do with a network for images
+    augmented_network: Mapping[str, Any] = {}  # the network's own settings, while `augment` is on
 
 
 _IF = "Jiang et al., ICLR 2022"
@@ -42,7 +43,8 @@ METHODS = {
         tv_if_mix.tv_if_mix,
         "this library",
         options={"validation_share": 0.0},
-        image_options={"augment": True, "epochs": 36},
+        image_options={"augment": True, "shift": 0.1, "epochs": 39, "schedule": "ramp"},
+        augmented_network={"dropout": 0.1, "mirror": True},
     ),
     "if-f": Entry(information_fusion.if_f, _IF),
     "if-f-v": Entry(information_fusion.if_f_v, _IF),

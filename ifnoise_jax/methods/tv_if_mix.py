@@ -16,6 +16,7 @@ from .total_variation import dirichlet_method
 
 _PRIOR, _MEMORY = 300.0, 0.2  # of the warm-up's Dirichlet, as in tv-if
 _COUNTED_EPOCHS = 0.5  # how far back the running counts reach
+_HEAVY_NOISE = 0.2
 _FLOOR = 1e-3  # an even share of each row of T, so that no label rules a class out
 
 
@@ -30,6 +31,11 @@ class Counts(NamedTuple):
     @property
     def matrix(self) -> Array:
         return (1 - _FLOOR) * normalize_rows(self.joint) + _FLOOR / len(self.joint)
+
+    @property
+    def heaviness(self) -> Array:
+        """From 0 to 1. Sharpening undoes the blur of noise; without noise it only overrules hard rows."""
+        return jnp.minimum((1 - jnp.diag(self.matrix).mean()) / _HEAVY_NOISE, 1)
 
 
 def _init(key: Array, problem: Problem) -> MethodState:
@@ -47,7 +53,7 @@ def posterior(means: Array, counts: Counts, power: Array | float, given: Array) 
 
 
 def tv_if_mix(
-    warm_up: WarmUp = 0.2,
+    warm_up: WarmUp = 0.1,
     sharpness: Annotated[float, About("the power on a row's mean prediction rises from 1 to this", 1)] = 1.75,
     target_momentum: Annotated[float, About("the old mean's share at each visit to a row", 0, 0.99)] = 0.6,
     even_within: Annotated[float, About("classes whose log shares deviate by less are made even", 0)] = 0.25,
@@ -56,7 +62,8 @@ def tv_if_mix(
 
     def carry(blank: MethodState, previous: MethodState) -> MethodState:
         joint = previous.shared.concentration / previous.shared.concentration.sum()
-        is_even = safe_log(joint.sum(1)).std() < even_within
+        # Even classes can look uneven by their noisy labels, or by a short warm-up, but seldom by both.
+        is_even = jnp.minimum(safe_log(joint.sum(0)).std(), safe_log(joint.sum(1)).std()) < even_within
         return blank._replace(shared=Counts(joint, joint.sum(1), blank.shared.rate, is_even))
 
     def loss(
@@ -66,8 +73,8 @@ def tv_if_mix(
         given, real = labels.dense(log_probs.shape[1]), views.real / jnp.maximum(views.real.sum(), 1)
         seen = jax.lax.stop_gradient(jnp.exp(log_probs))
         rows = target_momentum * state.rows + (1 - target_momentum) * seen
-        means, power = normalize(rows, counts.shares), 1 + (sharpness - 1) * progress.epoch / progress.epochs
-        targets = posterior(means, counts, power, given)
+        means, done = normalize(rows, counts.shares), progress.epoch / progress.epochs
+        targets = posterior(means, counts, 1 + (sharpness - 1) * done * counts.heaviness, given)
         rate = counts.rate * views.real.mean()
         counted = counts._replace(
             joint=(1 - rate) * counts.joint + rate * targets.T @ (real[:, None] * given),

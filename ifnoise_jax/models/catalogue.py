@@ -37,12 +37,14 @@ def _mlp(
 
 
 def _cnn(
-    width: Annotated[int, About("the first convolution's channels", 1)] = 32, dropout: Dropout = 0.3
+    width: Annotated[int, About("the first convolution's channels", 1)] = 32,
+    dropout: Dropout = 0.3,
+    mirror: Annotated[bool, About("predict from each image and its mirror image together")] = False,
 ) -> Builder:
     """Five convolutions and a hidden layer, with batch normalisation."""
     layout = ((1, True), (1, False), (2, True), (2, False), (4, True))
     convolutions = tuple((factor * width, pooled) for factor, pooled in layout)
-    return partial(SmallCNN, convolutions=convolutions, dropout_rate=dropout)
+    return partial(SmallCNN, convolutions=convolutions, dropout_rate=dropout, mirror=mirror)
 
 
 def _resnet(depth: int) -> Callable[..., Builder]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import flax.linen as nn
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -34,6 +35,7 @@ class SmallCNN(Network):
     convolutions: tuple[tuple[int, bool], ...] = ()  # each one's width, and whether it is pooled
     hidden: int = 256
     dropout_rate: float = 0.3
+    mirror: bool = False  # out of training, the hidden layer is the mean over an image and its mirror image
 
     @nn.nowrap
     def measure(self, inputs: Any) -> dict[str, np.ndarray]:
@@ -54,6 +56,8 @@ class SmallCNN(Network):
     @nn.compact
     def __call__(self, inputs: Array, train: bool = False) -> Array:
         values = self.scale(inputs)
+        if mirrored := self.mirror and not train:
+            values = jnp.stack([values, values[:, :, ::-1]], 1).reshape(-1, *values.shape[1:])
         for index, (width, pooled) in enumerate(self.convolutions):
             name = f"conv{index}"
             values = (
@@ -64,6 +68,8 @@ class SmallCNN(Network):
             values = nn.relu(self.norm(values, train, f"norm{index}"))
         values = self.dropout(flatten(values), self.dropout_rate, train)
         values = nn.relu(self.norm(self.dense(values, self.hidden, "hidden", use_bias=False), train, "norm"))
+        if mirrored:
+            values = values.reshape(len(inputs), 2, -1).mean(1)
         return self.dense(self.dropout(values, self.dropout_rate, train), self.num_classes, "head")
 
 

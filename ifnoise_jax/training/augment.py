@@ -9,12 +9,17 @@ _TURN, _SHEAR, _ZOOM, _COLOUR = 0.3, 0.2, 0.15, 0.4  # the most either way; the 
 _BLANKED = 0.35  # the square's side, as a share of the image's
 
 
-def crop_and_flip(key: Array, image: Array) -> Array:
-    """Pads by an eighth of the height (4 for CIFAR), crops at random, and flips half the time. [H, W, C]."""
+def crop_and_flip(key: Array, image: Array, shift: float | None = None) -> Array:
+    """Pads, crops at random, and flips half the time. [H, W, C].
+
+    The padding reflects `shift` of the height. Without one it is the papers': an eighth, in black.
+    """
     shift_key, flip_key = jax.random.split(key)
-    margin = max(1, len(image) // 8)
+    margin = max(1, len(image) // 8) if shift is None else round(shift * len(image))
     top, left = jax.random.randint(shift_key, (2,), 0, 2 * margin + 1)
-    padded = jnp.pad(image, ((margin, margin), (margin, margin), (0, 0)))
+    padded = jnp.pad(
+        image, ((margin, margin), (margin, margin), (0, 0)), "constant" if shift is None else "reflect"
+    )
     cropped = jax.lax.dynamic_slice(padded, (top, left, 0), image.shape)
     return jnp.where(jax.random.bernoulli(flip_key), cropped[:, ::-1], cropped)
 

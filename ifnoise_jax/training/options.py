@@ -37,6 +37,10 @@ class Options:
     validation_share: Annotated[float, About("given labels held out to choose the epoch", 0, 0.9)] = 0.1
     patience: Annotated[int | None, About("end a stage after this many epochs without a gain", 1)] = None
     augment: Annotated[bool, About("random crops and flips of images")] = False
+    shift: Annotated[
+        float | None,
+        About("how far --augment moves an image, as a share of its height, reflecting its edges", 0, 0.5),
+    ] = None
     margins: Annotated[bool, About("rank the labels by their mean margin over training (AUM)")] = False
     shard: Annotated[bool, About("split the parameters and the optimiser's state over the devices")] = False
     precision: Annotated[str, About("the network's arithmetic", choices=("float32", "bfloat16"))] = "float32"

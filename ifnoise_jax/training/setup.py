@@ -26,6 +26,8 @@ from .options import Options
 from .plan import StagePlan
 from .step import Learner
 
+_SINCE_FORMAT_1 = ("margins", "shift", "mirror")  # recorded only when used, so that its runs still resume
+
 
 class Setup(NamedTuple):
     recipe: Recipe
@@ -149,7 +151,8 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
     if isinstance(model, str):
         if len(shape) == 1:
             raise InputError(f"{model} takes one array; for a tree of inputs, give a module of your own")
-        model_settings = settings_of(MODELS[model].build, given)
+        with_flips = METHODS[method].augmented_network if options.augment and isinstance(method, str) else {}
+        model_settings = settings_of(MODELS[model].build, {**with_flips, **given})
         architecture = {"name": model, "settings": model_settings, "precision": options.precision}
         module = build_module(model, model_settings, tuple(shape[1:]), num_classes, options.precision)
     else:
@@ -165,9 +168,8 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         **({"augment": "own"} if own_augment else {}),
     }
     del settings["shard"]  # like the number of devices, it changes no result, and may change on resuming
-    if not options.margins:  # format 1 has no such setting, and its runs must resume
-        del settings["margins"]
-    plain = {name: _plain(value) for name, value in settings.items()}
+    unused = [name for name in _SINCE_FORMAT_1 if settings.get(name) is None or settings[name] is False]
+    plain = {name: _plain(value) for name, value in settings.items() if name not in unused}
     return Setup(
         recipe,
         module,
@@ -176,7 +178,7 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         architecture,
         plain,
         weights,
-        own_augment or (crop_and_flip if options.augment else None),
+        own_augment or (functools.partial(crop_and_flip, shift=options.shift) if options.augment else None),
     )
 
 

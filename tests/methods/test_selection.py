@@ -98,10 +98,18 @@ COUNTS = tv_if_mix.Counts(
 )
 
 
-@pytest.mark.parametrize("counts, expected", [([6, 4], [0.1, 0.9]), ([7, 3], [0.25, 0.75])])
-def test_only_classes_that_the_warm_up_found_nearly_even_are_made_even(counts, expected):
-    # The log shares deviate by 0.20 and by 0.42.
-    warmed = MethodState(shared=SimpleNamespace(concentration=jnp.diag(jnp.array(counts, float))))
+@pytest.mark.parametrize(
+    "counts, expected",
+    [
+        ([[6, 0], [0, 4]], [0.1, 0.9]),
+        ([[7, 0], [0, 3]], [0.25, 0.75]),
+        ([[6, 1], [0, 3]], [0.1, 0.9]),
+        ([[6, 0], [1, 3]], [0.1, 0.9]),
+    ],
+)
+def test_classes_are_made_even_only_if_they_or_their_labels_nearly_are(counts, expected):
+    # The log shares of 6 to 4 deviate by 0.20, and those of 7 to 3 by 0.42.
+    warmed = MethodState(shared=SimpleNamespace(concentration=jnp.array(counts, float)))
     is_even = tv_if_mix.tv_if_mix()[1].carry(MethodState(shared=COUNTS), warmed).shared.is_even
     targets = tv_if_mix.posterior(
         jnp.full((1, 2), 0.5), COUNTS._replace(is_even=is_even), 2, jnp.zeros((1, 2))
@@ -113,6 +121,18 @@ def test_a_posterior_sharpens_the_evidence_and_a_blank_row_keeps_its_belief():
     # T = [[0.8, 0.2], [0.4, 0.6]]. Over the classes' shares, a mean of (0.5, 0.5) is evidence of 1 to 3.
     targets = tv_if_mix.posterior(jnp.full((2, 2), 0.5), COUNTS, 2, jnp.array([[1.0, 0], [0, 0]]))
     np.testing.assert_allclose(targets, [[2 / 5, 3 / 5], [1 / 4, 3 / 4]], atol=2e-3)
+
+
+@pytest.mark.parametrize("noise, power", [(0.0, 1), (0.1, 1.5), (0.4, 2)])
+def test_tv_if_mix_sharpens_in_proportion_to_light_noise(noise, power):
+    counts = COUNTS._replace(joint=core.symmetric_matrix(2, noise) / 2, shares=jnp.full(2, 0.5))
+    state, blank = (
+        MethodState(shared=counts, rows=jnp.array([[0.8, 0.2]])),
+        labels_of(0)._replace(shares=jnp.zeros((1, 1))),
+    )
+    method = tv_if_mix.tv_if_mix(sharpness=3)[1].method
+    loss, _ = method.loss(KEY, state, views_of([[[[0.8, 0.2]]]]), blank, Progress(0, 5, 10))
+    assert loss == pytest.approx(-(4**power * np.log(0.8) + np.log(0.2)) / (4**power + 1), abs=2e-3)
 
 
 def test_tv_if_mix_trains_on_the_posterior_of_the_running_mean_and_counts_it():

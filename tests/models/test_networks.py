@@ -10,6 +10,7 @@ from ifnoise_jax.models.catalogue import build_module
 from ifnoise_jax.models.dinov2 import _bicubic
 from ifnoise_jax.models.pooling import max_pool, pooled_convolution
 from ifnoise_jax.training.augment import crop_and_flip
+from ifnoise_jax.training.setup import choose, resolve_setup
 
 KEY = jax.random.key(0)
 
@@ -75,3 +76,32 @@ def test_augmentation_shifts_by_up_to_an_eighth_and_flips():
 def test_position_resampling_uses_pytorchs_kernel():
     np.testing.assert_allclose(_bicubic(4, 4), np.eye(4), atol=1e-12)
     np.testing.assert_allclose(_bicubic(6, 3)[1], [0, -0.09375, 0.59375, 0.59375, -0.09375, 0])
+
+
+def test_a_given_shift_reflects_the_edges():
+    ramp = jnp.broadcast_to(jnp.arange(10.0, 20)[:, None, None], (10, 10, 1))
+    views = jax.vmap(crop_and_flip, (0, None, None))(jax.random.split(KEY, 100), ramp, 0.2)
+    assert {tuple(view) for view in np.asarray(views[:, :3, 0, 0]).tolist()} == {
+        (12, 11, 10), (11, 10, 11), (10, 11, 12), (11, 12, 13), (12, 13, 14)
+    }  # fmt: skip
+
+
+def test_a_mirroring_cnn_trains_alike_and_predicts_the_mean_of_both_sides(tmp_path):
+    images, labels = made_images(60, 3, 8)
+    plain, both = (
+        train(0, images, labels, "ce", "cnn", width=2, epochs=1, mirror=mirror).model
+        for mirror in (False, True)
+    )
+    both.save(tmp_path)
+    sides = plain.logits(images), plain.logits(images[:, :, ::-1])
+    assert np.abs(sides[0] - sides[1]).max() > 0.01
+    np.testing.assert_allclose(load_model(tmp_path).logits(images), np.mean(sides, 0), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "given, expected",
+    [({}, (0.1, True)), ({"augment": False}, (0.3, None)), ({"dropout": 0.5, "mirror": False}, (0.5, None))],
+)
+def test_tv_if_mix_mirrors_only_what_it_flips(given, expected):
+    settings = resolve_setup(choose("tv-if-mix", None, given), (100, 32, 32, 3), 3).settings
+    assert (settings["dropout"], settings.get("mirror")) == expected
