@@ -3,7 +3,8 @@ import json
 import pytest
 
 from experiments import run
-from experiments.config import SCALES, config_names, load_config
+from experiments.cell import TRUE_MATRIX, Mode, run_cell
+from experiments.config import SCALES, Cell, config_names, load_config
 from ifnoise_jax.datasets.planted import parse_noise
 from ifnoise_jax.training.setup import choose
 
@@ -49,6 +50,17 @@ def test_the_runner_skips_what_is_finished_and_records_what_fails(tmp_path, caps
         and "(12.34)" in printed
     )
     assert (tmp_path / "small_cpu.png").exists()
+
+
+@pytest.mark.slow
+def test_a_cell_can_be_told_the_true_matrix():
+    told, estimated = (
+        run_cell(
+            Cell("digits", "pair:0.4", "forward", "linear", {"epochs": 2, "transition": name}, 0), Mode()
+        )
+        for name in (TRUE_MATRIX, "anchors")
+    )
+    assert told["transition_error"] == 0 and estimated["transition_error"] > 0.05
 
 
 def test_settings_cannot_be_tried_against_the_test_set(capsys):
