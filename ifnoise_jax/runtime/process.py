@@ -1,6 +1,7 @@
 """What a program sets up once for its process. The library itself changes nothing global."""
 
 import ctypes
+import importlib.util
 import os
 import platform
 from collections.abc import Mapping
@@ -12,6 +13,12 @@ from .cache import cache_folder, replace_damaged_programs, trim
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _HEARTBEAT_SECONDS = 30
+_ACCELERATOR_PACKAGES = ("jax_plugins", "libtpu")
+
+
+def _computes_on_the_cpu() -> bool:
+    """Avoids starting the backend where it can: a thread that has started keeps its own arena of memory."""
+    return not any(map(importlib.util.find_spec, _ACCELERATOR_PACKAGES)) or jax.default_backend() == "cpu"
 
 
 def tune_process() -> None:
@@ -22,7 +29,7 @@ def tune_process() -> None:
         replace_damaged_programs(folder)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if platform.libc_ver()[0] == "glibc" and jax.default_backend() == "cpu":
+    if platform.libc_ver()[0] == "glibc" and _computes_on_the_cpu():
         # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
