@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from ..errors import InputError, Terminated, TrainingError
+from ..runtime.allocator import keep_freed_memory, may_have_an_accelerator
 from .arguments import parse
 
 _MODULES = {
@@ -26,6 +27,8 @@ def _own_the_process() -> None:
     # Imports make objects that live to the end. Searching them for cycles, then and at exit, is time lost.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if not may_have_an_accelerator():
+        keep_freed_memory()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

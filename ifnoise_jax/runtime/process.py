@@ -1,7 +1,5 @@
 """What a program sets up once for its process. The library itself changes nothing global."""
 
-import ctypes
-import importlib.util
 import os
 import platform
 from collections.abc import Mapping
@@ -9,16 +7,10 @@ from collections.abc import Mapping
 import jax
 
 from ..errors import InputError
+from .allocator import keep_freed_memory, may_have_an_accelerator
 from .cache import cache_folder, replace_damaged_programs, trim
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _HEARTBEAT_SECONDS = 30
-_ACCELERATOR_PACKAGES = ("jax_plugins", "libtpu")
-
-
-def _computes_on_the_cpu() -> bool:
-    """Avoids starting the backend where it can: a thread that has started keeps its own arena of memory."""
-    return not any(map(importlib.util.find_spec, _ACCELERATOR_PACKAGES)) or jax.default_backend() == "cpu"
 
 
 def tune_process() -> None:
@@ -29,12 +21,9 @@ def tune_process() -> None:
         replace_damaged_programs(folder)
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-    if platform.libc_ver()[0] == "glibc" and _computes_on_the_cpu():
-        # Otherwise each step's scratch memory goes back to the kernel, which clears it again for the next.
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_ARENA_MAX, 1)  # only the main arena keeps blocks over 64 MB
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    # Asking for the backend starts its threads.
+    if not may_have_an_accelerator() or jax.default_backend() == "cpu":
+        keep_freed_memory()
 
 
 def devices_of_a_lone_task(environment: Mapping[str, str]) -> list[int] | None:
