@@ -7,6 +7,7 @@ from pathlib import Path
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
 from .config import SCALES, Config, config_names, load_config
 from .field_tables import draw_reviews, field_tables
+from .frozen import frozen_table
 from .plots import draw_plot, plot_path
 from .store import RESULTS, Store
 from .tables import block_records, config_tables, figures_of, finished_records, markdown_table
@@ -105,6 +106,7 @@ def current_pages() -> dict[Path, str]:
         "readme-methods": _methods_at_a_glance(stores),
         "readme-peers": peers_table(_README_TASKS),
         "peers": peers_table(),
+        "frozen": frozen_table(),
         "gpu": gpu_summary(),
         "checks": checks_table(),
     }

@@ -25,7 +25,7 @@ ctypes.CDLL(None).malloc_stats()
 
 
 @pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc" or may_have_an_accelerator(), reason="glibc's, on a CPU"
+    platform.libc_ver()[0] != "glibc" or may_have_an_accelerator(), reason="for glibc and a CPU"
 )
 @pytest.mark.parametrize("start", STARTS)
 def test_a_steps_scratch_memory_is_not_fetched_from_the_kernel_again(start):

@@ -1,0 +1,77 @@
+"""`auto` on CIFAR-10N's worst labels, through a frozen encoder. Features are cached, so a run can be cut."""
+
+import argparse
+import dataclasses
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ifnoise_jax.runs.flags import Reading
+from ifnoise_jax.runs.named import load_requested, prepare_trial
+from ifnoise_jax.runs.named_images import as_tables
+from ifnoise_jax.runs.request import Request
+from ifnoise_jax.runs.starting import start_own
+from ifnoise_jax.runtime.process import tune_process
+
+from .machine import hardware
+from .store import load_figures, save_figures
+from .tables import markdown_table
+
+_METRICS = ("test_accuracy", "average_precision", "estimated_wrong_share", "flipped_share")
+
+
+class Run(NamedTuple):
+    encoder: str
+    pixels: int
+    rows: int = 50_000
+    test_rows: int = 10_000
+
+
+RUNS = {
+    "small": Run("facebook/dinov2-small", 224),
+    "base": Run("facebook/dinov2-base", 224),
+    "part-224": Run("facebook/dinov2-small", 224, 5000, 2000),
+    "part-112": Run("facebook/dinov2-small", 112, 5000, 2000),
+}
+
+
+def _figures(run: Run, data_dir: Path | None) -> dict[str, Any]:
+    request = Request("cifar10", "human:worst", "auto", data_dir=data_dir)
+    trial = prepare_trial(request, load_requested(request))
+    frame, reading = as_tables(trial, Reading(encoder=run.encoder, image_size=run.pixels))
+    reading = dataclasses.replace(reading, test=reading.test[: run.test_rows])
+    with tempfile.TemporaryDirectory() as folder:
+        asked, place = (request.method, None, request.seed, {}), (Path(folder), False, False)
+        _, metrics = start_own(frame[: run.rows], reading, asked, place, print)
+    return {**{name: round(metrics[name], 4) for name in _METRICS}, "hardware": hardware()}
+
+
+def frozen_table() -> str:
+    def row(run: Run, figures: dict[str, Any] | None) -> list[str]:
+        asked = [f"`{run.encoder}`", str(run.pixels), f"{run.rows:,} / {run.test_rows:,}"]
+        if figures is None:
+            return [*asked, "not run", "", ""]
+        accuracy, precision, estimated, true = (figures[name] for name in _METRICS)
+        return [*asked, f"{100 * accuracy:.2f}", f"{precision:.3f}", f"{estimated:.0%} / {true:.0%}"]
+
+    stored = load_figures("frozen")
+    return markdown_table(
+        ["Encoder", "pixels", "rows: training / test", "accuracy (%)", "ranking", "wrong: estimated / true"],
+        [row(run, stored.get(name)) for name, run in RUNS.items()],
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m experiments.frozen", description=__doc__)
+    parser.add_argument("runs", nargs="+", choices=RUNS)
+    parser.add_argument("--data-dir", type=Path)
+    arguments = parser.parse_args()
+    tune_process()
+    for name in arguments.runs:
+        figures = _figures(RUNS[name], arguments.data_dir)
+        save_figures("frozen", {**load_figures("frozen"), name: figures})
+        print(name, figures, flush=True)
+
+
+if __name__ == "__main__":
+    main()
