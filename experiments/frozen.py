@@ -38,7 +38,7 @@ RUNS = {
 def _figures(run: Run, data_dir: Path | None) -> dict[str, Any]:
     request = Request("cifar10", "human:worst", "auto", data_dir=data_dir)
     trial = prepare_trial(request, load_requested(request))
-    frame, reading = as_tables(trial, Reading(encoder=run.encoder, image_size=run.pixels))
+    frame, reading = as_tables(trial, Reading(encoder=[run.encoder], image_size=run.pixels))
     reading = dataclasses.replace(reading, test=reading.test[: run.test_rows])
     with tempfile.TemporaryDirectory() as folder:
         asked, place = (request.method, None, request.seed, {}), (Path(folder), False, False)
