@@ -1,7 +1,6 @@
 """`auto` on CIFAR-10N's worst labels, through a frozen encoder. Features are cached, so a run can be cut."""
 
 import argparse
-import dataclasses
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from ifnoise_jax.runs.flags import Reading
 from ifnoise_jax.runs.named import load_requested, prepare_trial
 from ifnoise_jax.runs.named_images import as_tables
 from ifnoise_jax.runs.request import Request
-from ifnoise_jax.runs.starting import start_own
+from ifnoise_jax.runs.starting import Asked, start_own
 from ifnoise_jax.runtime.process import tune_process
 
 from .machine import hardware
@@ -37,12 +36,14 @@ RUNS = {
 
 def _figures(run: Run, data_dir: Path | None) -> dict[str, Any]:
     request = Request("cifar10", "human:worst", "auto", data_dir=data_dir)
-    trial = prepare_trial(request, load_requested(request))
+    whole = load_requested(request)
+    scored = slice(run.test_rows)
+    dataset = whole._replace(test_inputs=whole.test_inputs[scored], test_labels=whole.test_labels[scored])
+    trial = prepare_trial(request, dataset)
     frame, reading = as_tables(trial, Reading(encoder=[run.encoder], image_size=run.pixels))
-    reading = dataclasses.replace(reading, test=reading.test[: run.test_rows])
+    asked: Asked = (request.method, None, request.seed, {})
     with tempfile.TemporaryDirectory() as folder:
-        asked, place = (request.method, None, request.seed, {}), (Path(folder), False, False)
-        _, metrics = start_own(frame[: run.rows], reading, asked, place, print)
+        _, metrics = start_own(frame[: run.rows], reading, asked, (Path(folder), False, False), print)
     return {**{name: round(metrics[name], 4) for name in _METRICS}, "hardware": hardware()}
 
 
