@@ -91,6 +91,13 @@ def _methods_at_a_glance(stores: Stores) -> str:
     return markdown_table(["Test accuracy (%)", *block.noises], rows)
 
 
+def _from_pixels(stores: Stores) -> str:
+    block = load_config("human_noise").blocks["cpu"][0]
+    finished = {row: finished_records(block, row, "human:worst", stores["cpu"]) for row in block.methods}
+    means = {row: figures_of(records, "test_accuracy").mean() for row, records in finished.items() if records}
+    return markdown_table(["", *means], [["Test accuracy (%)", *(f"{mean:.2f}" for mean in means.values())]])
+
+
 def _stores() -> Stores:
     return {name: Store(RESULTS / f"{name}.jsonl") for name in (*SCALES, "smoke")}
 
@@ -104,6 +111,7 @@ def current_pages() -> dict[Path, str]:
         "coverage": _coverage(configs, stores),
         "readme-headline": _headline(load_config("headline"), stores),
         "readme-methods": _methods_at_a_glance(stores),
+        "readme-pixels": _from_pixels(stores),
         "readme-peers": peers_table(_README_TASKS),
         "peers": peers_table(),
         "frozen": frozen_table(),
