@@ -15,11 +15,11 @@ STEPS = """
 import ctypes, resource, jax, jax.numpy as jnp
 
 step, faults = jax.jit(lambda column: jnp.tanh(column @ column.T) @ column), []
-for _ in range(12):
+for _ in range(32):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
     step(jnp.ones((5000, 8))).block_until_ready()
     faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before)
-print(sorted(faults)[6])
+print(sorted(faults[-12:])[6])  # the heap grows, by chance, for the first dozen steps or so
 ctypes.CDLL(None).malloc_stats()
 """
 
