@@ -41,6 +41,7 @@ class Block:
         more_seeds: the noises that get another count of seeds.
         settings: each goes to the methods that take it.
         variants: rows that are a method with other `settings`, or with a `noise` of their own.
+        tries: by row, changes to its settings. The runner keeps the one that is best on the clean slice.
     """
 
     data: str
@@ -53,6 +54,7 @@ class Block:
     more_seeds: dict[str, int] = dataclasses.field(default_factory=dict)
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     variants: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
+    tries: dict[str, list[dict[str, Any]]] = dataclasses.field(default_factory=dict)
 
     def cells(self, row: str, noise: str, seeds: list[int] | None = None) -> Iterator[Cell]:
         variant = self.variants.get(row, {})

@@ -7,7 +7,7 @@ import os
 import queue
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +19,8 @@ from .config import SCALES, Block, Cell, Config, config_names, load_config
 from .plots import draw_plot
 from .store import RESULTS, WORK, Record, Store
 from .tables import config_tables
+from .tuning import DEVELOPMENT_SEEDS, tries_of, tuned
 
-_DEVELOPMENT_SEEDS = 100  # added to each seed, so that no reported draw shapes a default
 _MINUTES_WORTH_A_CHECKPOINT = 3
 
 
@@ -49,11 +49,21 @@ def _smoke_cell(block: Block, row: str) -> Cell:
     return cell._replace(settings={**cell.settings, "epochs": stages, "epoch_steps": 2, "batch_size": 8})
 
 
-def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
-    """Each cell that the arguments select, and its minutes."""
-    blocks = [
+def _wanted_blocks(config: Config, arguments: argparse.Namespace) -> list[Block]:
+    return [
         block for block in config.blocks[arguments.scale] if block.data in (arguments.data or [block.data])
     ]
+
+
+def _wanted_tries(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
+    for block in _wanted_blocks(config, arguments):
+        for row in arguments.methods or block.methods:
+            yield from ((cell, block.minutes) for _, cell in tries_of(block, row))
+
+
+def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
+    """Each cell that the arguments select, and its minutes."""
+    blocks = _wanted_blocks(config, arguments)
     tried = dict(setting.partition("=")[::2] for setting in arguments.set)
     for block in blocks:
         for index, row in enumerate(block.methods):
@@ -65,7 +75,7 @@ def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tupl
                 continue
             for noise in (noise for noise in block.noises if noise in (arguments.noises or [noise])):
                 for cell in block.cells(row, noise, arguments.seeds):
-                    seed = cell.seed + _DEVELOPMENT_SEEDS * arguments.development
+                    seed = cell.seed + DEVELOPMENT_SEEDS * arguments.development
                     yield cell._replace(seed=seed, settings={**cell.settings, **tried}), block.minutes
 
 
@@ -93,6 +103,8 @@ def _exit_with_parent() -> None:
 
 def _start_worker(job: int, jobs: int) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if jobs > 1:  # or the first worker takes three quarters of a GPU's memory
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if hasattr(os, "sched_setaffinity"):
         cores = sorted(os.sched_getaffinity(0))
         os.sched_setaffinity(0, cores[job::jobs] or cores)
@@ -137,31 +149,44 @@ def _outcome_line(cell: Cell, record: Record) -> str:
     return f"{cell.data} {cell.noise} {cell.method} seed {cell.seed}: {status}{figures}{error}"
 
 
+def _finish(
+    cells: Iterable[tuple[Cell, float]], noun: str, store: Store, mode: Mode, arguments: argparse.Namespace
+) -> int:
+    """Runs those that the store lacks, a seed at a time, and gives the count of failures."""
+    wanted = {cell.key: (cell, cost) for cell, cost in cells}
+    pending = [(cell, cost) for cell, cost in wanted.values() if not store.finished(cell)]
+    unit = "one core" if arguments.scale == "cpu" or arguments.smoke else "one GPU"
+    minutes = sum(cost for _, cost in pending)
+    print(f"{len(pending)} of {len(wanted)} {noun} to run: about {minutes:.0f} minutes of {unit}", flush=True)
+    if arguments.cost:
+        return 0
+    for cell, record in run_cells(sorted(pending, key=lambda task: task[0].seed), mode, arguments.jobs):
+        store.add(cell, record)
+        print(_outcome_line(cell, record), flush=True)
+    return sum(store.failed(cell) for cell, _ in wanted.values())
+
+
 def _run(arguments: argparse.Namespace) -> int:
     configs = [load_config(name) for name in arguments.configs]
     _check_subsets(configs, arguments)
+    mode = Mode(arguments.data_dir, arguments.development, arguments.smoke, tuple(arguments.made))
+    is_reported, failures = not (arguments.smoke or arguments.development), 0
+    if is_reported and (tries := [each for config in configs for each in _wanted_tries(config, arguments)]):
+        tried = Store(arguments.results / "tries.jsonl")
+        failures = _finish(tries, "tries", tried, mode._replace(development=True), arguments)
+        configs = [tuned(config, tried) for config in configs]
     name = "smoke" if arguments.smoke else arguments.scale
     store = Store(
         WORK / "development.jsonl" if arguments.development else arguments.results / f"{name}.jsonl"
     )
-    wanted = {cell.key: (cell, cost) for config in configs for cell, cost in wanted_cells(config, arguments)}
-    pending = [(cell, cost) for cell, cost in wanted.values() if not store.finished(cell)]
-    unit = "one core" if arguments.scale == "cpu" or arguments.smoke else "one GPU"
-    minutes = sum(cost for _, cost in pending)
-    print(f"{len(pending)} of {len(wanted)} cells to run: about {minutes:.0f} minutes of {unit}", flush=True)
-    if arguments.cost:
-        return 0
-    mode = Mode(arguments.data_dir, arguments.development, arguments.smoke, tuple(arguments.made))
-    for cell, record in run_cells(pending, mode, arguments.jobs):
-        store.add(cell, record)
-        print(_outcome_line(cell, record), flush=True)
-    if not (arguments.smoke or arguments.development):
+    cells = [each for config in configs for each in wanted_cells(config, arguments)]
+    failures += _finish(cells, "cells", store, mode, arguments)
+    if is_reported and not arguments.cost:
         store = Store(store.path)  # another runner may have added to it
         for config in configs:
             print("", *config_tables(config, arguments.scale, store), sep="\n")
             if plot := draw_plot(config, arguments.scale, store, arguments.results):
                 print(f"Plot: {plot}")
-    failures = sum(store.failed(cell) for cell, _ in wanted.values())
     if failures:
         print(f"{failures} cells failed; run the command again to retry them", file=sys.stderr)
     return int(failures > 0)

@@ -52,7 +52,7 @@ class Evaluator:
             piece = self._forward(variables, block, line, feed.resident is not None, field)
             feed.pace(piece)
             pieces.append(transform(np.asarray(piece)) if transform else piece)
-        return np.concatenate([np.asarray(piece) for piece in pieces])[: len(rows)]
+        return np.concatenate(jax.device_get(pieces))[: len(rows)]
 
 
 @dataclasses.dataclass

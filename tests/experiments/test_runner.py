@@ -5,6 +5,8 @@ import pytest
 from experiments import run
 from experiments.cell import TRUE_MATRIX, Mode, run_cell
 from experiments.config import SCALES, Cell, config_names, load_config
+from experiments.store import Store
+from experiments.tuning import tries_of, tries_table, tuned
 from ifnoise_jax.datasets.planted import parse_noise
 from ifnoise_jax.training.setup import choose
 
@@ -26,9 +28,10 @@ def test_every_cell_of_a_config_is_valid(name):
     config = load_config(name)
     assert config.blocks["cpu"] and (config.blocks["paper"] or not name.startswith(("if_", "tv_")))
     for block in (block for scale in SCALES for block in config.blocks[scale]):
-        for cell in block.all_cells():
+        for cell in [*block.all_cells(), *(cell for row in block.tries for _, cell in tries_of(block, row))]:
             choose(cell.method, cell.model, cell.settings)
             parse_noise(cell.noise)
+        assert block.tries.keys() <= set(block.methods)
 
 
 @pytest.mark.slow
@@ -66,3 +69,43 @@ def test_a_cell_can_be_told_the_true_matrix():
 def test_settings_cannot_be_tried_against_the_test_set(capsys):
     assert run.main(["headline", "--set", "gamma=2"]) == 2
     assert "needs --development" in capsys.readouterr().err
+
+
+TRIED = """
+title = "A tuned row"
+methods = ["ce"]
+noises = ["symm:0.2"]
+tables = ["test_accuracy"]
+
+[[cpu]]
+data = "digits"
+model = "linear"
+minutes = 5
+settings = { epochs = 3, learning_rate = 0 }
+tries.ce = [{ learning_rate = 0.05 }, { learning_rate = 1e-6 }]
+"""
+
+
+def test_a_row_takes_its_best_finished_try(tmp_path):
+    (tmp_path / "tried.toml").write_text(TRIED)
+    config, store = load_config(str(tmp_path / "tried.toml")), Store(tmp_path / "tries.jsonl")
+    assert tuned(config, store).blocks["cpu"][0].all_cells() == config.blocks["cpu"][0].all_cells()
+
+    outcomes = ({"test_accuracy": 0.1}, {"failed": "diverged"}, {"test_accuracy": 0.2})
+    for (_, cell), outcome in zip(tries_of(config.blocks["cpu"][0], "ce"), outcomes, strict=True):
+        store.add(cell, outcome)
+    [cell] = tuned(config, store).blocks["cpu"][0].all_cells()
+    assert (cell.settings, cell.seed) == ({"epochs": 3, "learning_rate": 1e-6}, 0)
+    assert "defaults: 10.0; `learning_rate=1e-06`: **20.0**" in tries_table(config.blocks["cpu"], store)
+
+
+@pytest.mark.slow
+def test_tries_are_scored_on_the_clean_slice_with_another_seed(tmp_path):
+    (tmp_path / "tried.toml").write_text(TRIED)
+    assert run.main([str(tmp_path / "tried.toml"), "--results", str(tmp_path)]) == 0
+    [reported] = Store(tmp_path / "cpu.jsonl").records.values()
+    assert (reported["cell"]["settings"]["learning_rate"], reported["cell"]["seed"]) == (0.05, 0)
+
+    best = Cell(**reported["cell"])._replace(seed=100)
+    on_slice, on_test = (run_cell(best, Mode(development=each))["test_accuracy"] for each in (True, False))
+    assert Store(tmp_path / "tries.jsonl").finished(best)["test_accuracy"] == on_slice != on_test
