@@ -15,7 +15,7 @@ from ..runtime.progress import with_progress
 from ..tables.images import Levels, Picture
 from .frozen import Computed, cached_features, content_key, on_every_device, two_at_a_time
 
-_IMAGES_A_DEVICE = 4
+_IMAGES_A_CPU, _IMAGES_AN_ACCELERATOR = 4, 64  # in a batch: to stay in cache, and to keep it busy
 _WEIGHT = 4.0  # the length of an image's features, where a numeric column's is about 1
 _WORTH_TWO_PROGRAMS, _AGREEMENT = 200, 0.999  # images; the least cosine with float32's features
 
@@ -50,7 +50,8 @@ def embed(
     """Features of length `_WEIGHT`, for the rows that have pixels."""
 
     def batches(rows: list[int]) -> Iterator[tuple[list[int], Forward, np.ndarray]]:
-        count, forward = jax.local_device_count() * min(_IMAGES_A_DEVICE, len(rows)), None
+        most = _IMAGES_A_CPU if jax.default_backend() == "cpu" else _IMAGES_AN_ACCELERATOR
+        count, forward = jax.local_device_count() * min(most, len(rows)), None
         for start in with_progress(range(0, len(rows), count), f"Encoding {len(rows):,} images"):
             if batch := {
                 row: pixels for row in rows[start : start + count] if (pixels := read(row)) is not None
