@@ -74,6 +74,6 @@ def best_correction(blender: Blender, plain: Members, fold: np.ndarray, predicte
         return usual
     clustered = corrected(other)
     first, second = (
-        evidence.hard_likelihood(each.calibration.probs.argmax(1)) for each in (usual, clustered)
+        evidence.hard_likelihoods(each.calibration.probs.argmax(1)).sum() for each in (usual, clustered)
     )
     return usual if first - second > _NEAR_TIE * len(evidence) else clustered

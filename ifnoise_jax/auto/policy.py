@@ -7,6 +7,7 @@ import numpy as np
 
 from ..labels import Votes
 from ..learners.folds import Folds, make_folds
+from ..learners.gaussian import GaussianLearner
 from ..learners.interface import Task
 from ..models.stored import Model
 from ..noise.averaging import averaged
@@ -17,6 +18,7 @@ from ..runtime.features import Features
 from ..training.api import Result
 from . import sizes
 from .blending import Blend, Blender
+from .clustering import with_clusters
 from .correcting import best_correction
 from .roster import LEARNERS, Members, Offer, linear_of, recruit, retuned, worth_keeping
 from .teaching import with_a_network
@@ -123,10 +125,14 @@ def fit_auto(
         blender, blend, calibration = _through_noise(
             blender, worth_keeping(plain, blend.weights), calibration, task.fold
         )
+        teacher = calibration.probs
+        if sizes.weighs_clusters(len(task.fold), data.num_classes):
+            gaussian = GaussianLearner(linear_of(plain).view, task.fold)
+            blend, teacher, calibration = with_clusters(blender.evidence, blend, calibration, gaussian)
         blend = blend.evened()
         if given_logits is None and np.mean(evidence.labels.weight > 1) < sizes.VOTED_AGAIN_FOR_NETWORK:
             likelihood = blender.evidence.likelihood(calibration.matrix)
-            blend = with_a_network(blend, task, linear_of(plain).view.basis, calibration.probs, likelihood)
+            blend = with_a_network(blend, task, linear_of(plain).view.basis, teacher, likelihood)
     elif evidence.labels.weight.max() > 1:
         calibration, has_signal = _from_votes_alone(evidence)
     else:

@@ -14,12 +14,17 @@ SIZE_FOR_TWO_KERNELS = 2e5  # rows x classes up to which a second, narrower kern
 MOST_COUNTS = 2e8  # stored counts x classes: a sparse learner's products take minutes here
 MOST_TERMS = 3e6  # terms x classes: its weights and their history take 1.5 GB here
 
-ROWS_FOR_GAUSSIAN = 20_000  # it helps when rows are few; past this the softmaxes need no help
+ROWS_FOR_GAUSSIAN = 20_000  # up to this, likelihood sets its share; past it, hard predictions can tell
+SIZE_FOR_GAUSSIAN = 5e6  # rows x classes: its six fits' shares take 0.5 GB here
 ROWS_FOR_CLUSTERS = 5000  # past this, counts from the plain fits no longer merge two classes
 
 ROWS_FOR_NETWORK = 500  # with fewer, a network does not beat the blend that teaches it
 VOTED_AGAIN_FOR_NETWORK = 0.5  # of the rows with several votes: past this, the blend needs no cleaner targets
 IMBALANCE_FOR_NETWORK = 4  # past this, jitter hands a rare class's border to its commoner neighbour
+
+
+def weighs_clusters(num_rows: int, num_classes: int) -> bool:
+    return num_rows > ROWS_FOR_GAUSSIAN and num_rows * num_classes <= SIZE_FOR_GAUSSIAN
 
 
 def require_affordable(num_rows: int, num_features: int, num_classes: int) -> None:

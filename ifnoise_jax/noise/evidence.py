@@ -89,10 +89,10 @@ class Evidence:
         prior = max(2, size / 4) * np.where(np.eye(size, dtype=bool), 1 - rate, rate / (size - 1))
         return np.asarray(_row_shares(counts + prior))
 
-    def hard_likelihood(self, predicted: np.ndarray) -> float:
-        """The labels' log-likelihood, were the predictions the true classes."""
+    def hard_likelihoods(self, predicted: np.ndarray) -> np.ndarray:
+        """[N]: the log-likelihood of each row's labels, were the predictions the true classes."""
         chances = self.counted_matrix(predicted)[predicted[:, None], self.labels.classes]
-        return float(np.sum(self.labels.shares * np.log(chances + TINY)))
+        return np.sum(self.labels.shares * np.log(chances + TINY), 1, np.float64)
 
     def gain_over_shares(self, probs: np.ndarray) -> float:
         """In nats: how much better `probs` predict the labels than the classes' shares do."""
