@@ -29,7 +29,6 @@ class Run(NamedTuple):
 RUNS = {
     "small": Run("facebook/dinov2-small", 224),
     "base": Run("facebook/dinov2-base", 224),
-    "most-224": Run("facebook/dinov2-small", 224, 40_000, 5000),
     "part-224": Run("facebook/dinov2-small", 224, 5000, 2000),
     "part-112": Run("facebook/dinov2-small", 112, 5000, 2000),
 }
