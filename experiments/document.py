@@ -11,6 +11,7 @@ from .frozen import frozen_table
 from .plots import draw_plot, plot_path
 from .store import RESULTS, Store
 from .tables import block_records, config_tables, figures_of, finished_records, markdown_table
+from .tuning import tries_table, tuned
 
 ROOT = Path(__file__).parent.parent
 PLOTS = ROOT / "docs" / "plots"
@@ -91,27 +92,34 @@ def _methods_at_a_glance(stores: Stores) -> str:
     return markdown_table(["Test accuracy (%)", *block.noises], rows)
 
 
-def _from_pixels(stores: Stores) -> str:
-    block = load_config("human_noise").blocks["cpu"][0]
+def _from_pixels(config: Config, stores: Stores) -> str:
+    block = config.blocks["cpu"][0]
     finished = {row: finished_records(block, row, "human:worst", stores["cpu"]) for row in block.methods}
     means = {row: figures_of(records, "test_accuracy").mean() for row, records in finished.items() if records}
     return markdown_table(["", *means], [["Test accuracy (%)", *(f"{mean:.2f}" for mean in means.values())]])
 
 
 def _stores() -> Stores:
-    return {name: Store(RESULTS / f"{name}.jsonl") for name in (*SCALES, "smoke")}
+    return {name: Store(RESULTS / f"{name}.jsonl") for name in (*SCALES, "smoke", "tries")}
+
+
+def _configs(stores: Stores) -> dict[str, Config]:
+    return {name: tuned(load_config(name), stores["tries"]) for name in config_names()}
 
 
 def current_pages() -> dict[Path, str]:
-    configs, stores = [load_config(name) for name in config_names()], _stores()
+    configs = _configs(stores := _stores())
     parts = {
-        **{config.name: "\n".join(_section(config, stores)) or "Not run.\n" for config in configs},
+        **{name: "\n".join(_section(config, stores)) or "Not run.\n" for name, config in configs.items()},
+        **{
+            f"{name}-tries": tries_table(load_config(name).blocks["cpu"], stores["tries"]) for name in configs
+        },
         **speed_tables(),
         **field_tables(),
-        "coverage": _coverage(configs, stores),
-        "readme-headline": _headline(load_config("headline"), stores),
+        "coverage": _coverage(list(configs.values()), stores),
+        "readme-headline": _headline(configs["headline"], stores),
         "readme-methods": _methods_at_a_glance(stores),
-        "readme-pixels": _from_pixels(stores),
+        "readme-pixels": _from_pixels(configs["human_noise"], stores),
         "readme-peers": peers_table(_README_TASKS),
         "peers": peers_table(),
         "frozen": frozen_table(),
@@ -127,9 +135,9 @@ def current_pages() -> dict[Path, str]:
 
 def main() -> None:
     stores = _stores()
-    for name in config_names():
+    for config in _configs(stores).values():
         for scale in SCALES:
-            draw_plot(load_config(name), scale, stores[scale], PLOTS)
+            draw_plot(config, scale, stores[scale], PLOTS)
     draw_reviews(PLOTS / "reviews.png")
     for path, text in current_pages().items():
         path.write_text(text, "utf-8")
