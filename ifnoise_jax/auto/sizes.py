@@ -15,7 +15,7 @@ MOST_COUNTS = 2e8  # stored counts x classes: a sparse learner's products take m
 MOST_TERMS = 3e6  # terms x classes: its weights and their history take 1.5 GB here
 
 ROWS_FOR_GAUSSIAN = 20_000  # up to this, likelihood sets its share; past it, hard predictions can tell
-SIZE_FOR_GAUSSIAN = 5e6  # rows x classes: its six fits' shares take 0.5 GB here
+SIZE_FOR_GAUSSIAN = 5e6  # rows x classes: its six fits' shares take 0.6 GB here
 ROWS_FOR_CLUSTERS = 5000  # past this, counts from the plain fits no longer merge two classes
 
 ROWS_FOR_NETWORK = 500  # with fewer, a network does not beat the blend that teaches it
