@@ -111,9 +111,7 @@ def current_pages() -> dict[Path, str]:
     configs = _configs(stores := _stores())
     parts = {
         **{name: "\n".join(_section(config, stores)) or "Not run.\n" for name, config in configs.items()},
-        **{
-            f"{name}-tries": tries_table(load_config(name).blocks["cpu"], stores["tries"]) for name in configs
-        },
+        "tries": tries_table(load_config("same_terms").blocks["paper"], stores["tries"]),
         **speed_tables(),
         **field_tables(),
         "coverage": _coverage(list(configs.values()), stores),

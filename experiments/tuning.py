@@ -55,7 +55,7 @@ def tries_table(blocks: list[Block], store: Store) -> str:
             words.append(
                 f"{change}: " + "**" * (each is best) + f"{100 * each[1]:.1f}" + "**" * (each is best)
             )
-        return "; ".join(words) or "not run"
+        return "; ".join(words)
 
     rows = [[block.data, row, entry(block, row)] for block in blocks for row in block.tries]
-    return markdown_table(["Data", "Method", "Accuracy of each try (%)"], rows)
+    return markdown_table(["Data", "Method", "Accuracy of each try (%)"], [row for row in rows if row[-1]])
