@@ -92,7 +92,7 @@ class Evidence:
     def hard_likelihoods(self, predicted: np.ndarray) -> np.ndarray:
         """[N]: the log-likelihood of each row's labels, were the predictions the true classes."""
         chances = self.counted_matrix(predicted)[predicted[:, None], self.labels.classes]
-        return np.sum(self.labels.shares * np.log(chances + TINY), 1, np.float64)
+        return (self.labels.shares * np.log(chances + TINY)).sum(1, np.float64)
 
     def gain_over_shares(self, probs: np.ndarray) -> float:
         """In nats: how much better `probs` predict the labels than the classes' shares do."""

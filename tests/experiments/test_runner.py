@@ -47,7 +47,7 @@ def test_the_runner_skips_what_is_finished_and_records_what_fails(tmp_path, caps
     assert run.main(command) == 1
     printed = capsys.readouterr().out
     assert "3 of 4 cells to run: about 3 minutes" in printed and "| `diverging` | failed |" in printed
-    second = json.loads(results.read_text().splitlines()[2])
+    second = Store(results).finished(Cell(**first["cell"])._replace(seed=1))
     assert (
         f"| `ce` | {50 * (first['test_accuracy'] + second['test_accuracy']):.2f} ± " in printed
         and "(12.34)" in printed
