@@ -50,7 +50,8 @@ def _coverage(configs: list[Config], stores: Stores) -> str:
         }
         rows = " or ".join(map(str, sorted({record["rows"] for record in passed.values()})))
         return (
-            f"{len(passed)} of {len(blocks[0].methods)} methods" + f", {rows} rows" * bool(passed)
+            f"{len(passed)} of {len({cell.method for cell in blocks[0].all_cells()})} methods"
+            + f", {rows} rows" * bool(passed)
             if blocks
             else ""
         )
