@@ -28,10 +28,14 @@ def scored_tries(block: Block, row: str, store: Store) -> list[tuple[dict[str, A
     ]
 
 
+def _best_change(scored: list[tuple[dict[str, Any], float]]) -> dict[str, Any]:
+    return max(scored, key=lambda each: each[1])[0] if scored else {}
+
+
 def _tuned_block(block: Block, store: Store) -> Block:
     variants = dict(block.variants)
     for row in block.tries:
-        best, _ = max(scored_tries(block, row, store), key=lambda each: each[1], default=({}, 0))
+        best = _best_change(scored_tries(block, row, store))
         variant = variants.get(row, {})
         variants[row] = {**variant, "settings": {**variant.get("settings", {}), **best}}
     return dataclasses.replace(block, variants=variants)
@@ -48,13 +52,11 @@ def tries_table(blocks: list[Block], store: Store) -> str:
 
     def entry(block: Block, row: str) -> str:
         scored = scored_tries(block, row, store)
-        best = max(scored, key=lambda each: each[1], default=None)
-        words = []
-        for each in scored:
-            change = ", ".join(f"`{name}={value}`" for name, value in each[0].items()) or "defaults"
-            words.append(
-                f"{change}: " + "**" * (each is best) + f"{100 * each[1]:.1f}" + "**" * (each is best)
-            )
+        best, words = _best_change(scored), []
+        for change, accuracy in scored:
+            named = ", ".join(f"`{name}={value}`" for name, value in change.items()) or "defaults"
+            bold = "**" * (change is best)
+            words.append(f"{named}: {bold}{100 * accuracy:.1f}{bold}")
         return "; ".join(words)
 
     rows = [[block.data, row, entry(block, row)] for block in blocks for row in block.tries]

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from ..learners.gaussian import GaussianLearner
 from ..noise.averaging import averaged
 from ..noise.calibration import Calibration
-from ..noise.evidence import Evidence
+from ..noise.evidence import Evidence, lead
 from .blending import Blend, Blender
 from .roster import Member
 
@@ -18,19 +18,14 @@ _WEIGHTS = (0.25, 0.5, 1.0, 2.0, 4.0)  # of the clusters' tempered logits, besid
 _CLEARLY = 2.0  # standard errors
 
 
-def _lead(first: np.ndarray, second: np.ndarray) -> float:
-    """Of one set of the rows' log-likelihoods over another, in standard errors."""
-    return float((first - second).sum() / (np.linalg.norm(first - second) or 1))
-
-
 def weight_of_clusters(evidence: Evidence, blended: np.ndarray, clusters: np.ndarray) -> float:
     """0 unless they clearly help; then the most that is not clearly behind the best."""
     alone = evidence.hard_likelihoods(blended.argmax(1))
     joined = {each: evidence.hard_likelihoods((blended + each * clusters).argmax(1)) for each in _WEIGHTS}
     best = max(joined.values(), key=np.sum)
-    if _lead(best, alone) < _CLEARLY:
+    if lead(best, alone) < _CLEARLY:
         return 0.0
-    return max(weight for weight, rows in joined.items() if _lead(best, rows) < _CLEARLY)
+    return max(weight for weight, rows in joined.items() if lead(best, rows) < _CLEARLY)
 
 
 def with_clusters(

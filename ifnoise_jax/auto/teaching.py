@@ -5,7 +5,7 @@ import numpy as np
 from ..learners.interface import Task
 from ..learners.network import NetworkLearner
 from ..models.terms import Basis
-from ..noise.evidence import posterior_of
+from ..noise.evidence import lead, posterior_of
 from . import sizes
 from .blending import Blend
 from .roster import Member
@@ -25,8 +25,8 @@ def student_of(task: Task, scaling: Basis, teacher: np.ndarray, likelihood: np.n
     alone = np.log(np.maximum(teacher, 1e-30))
     joined = (1 - NETWORK_SHARE) * alone + NETWORK_SHARE * fit.held_out_logits
     # Each is judged by its hard predictions, since a blurred model fits wrong labels best.
-    gain = np.log(likelihood[rows, joined.argmax(1)]) - np.log(likelihood[rows, alone.argmax(1)])
-    return None if gain.sum() < -np.linalg.norm(gain) else Member(learner, fit)
+    before, after = (np.log(likelihood[rows, each.argmax(1)]) for each in (alone, joined))
+    return None if lead(before, after) > 1 else Member(learner, fit)
 
 
 def with_a_network(

@@ -23,6 +23,11 @@ def posterior_of(probs: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
     return np.array(_posteriors(probs, likelihood))
 
 
+def lead(first: np.ndarray, second: np.ndarray) -> float:
+    """Of one set of the rows' log-likelihoods over another, in standard errors."""
+    return float((first - second).sum() / (np.linalg.norm(first - second) or 1))
+
+
 class Evidence:
     """The votes on some rows. A `trusted` row's label is its true class."""
 
