@@ -27,8 +27,9 @@ class Cell(NamedTuple):
 
     @property
     def key(self) -> str:
-        """Equal for the same run, whichever config asks for it."""
-        return json.dumps(self, sort_keys=True)
+        """Equal for the same run, whichever config asks for it and however often it is scored."""
+        settings = {name: value for name, value in self.settings.items() if name != "monitor_every"}
+        return json.dumps(self._replace(settings=settings), sort_keys=True)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -62,6 +62,21 @@ def test_several_annotators_with_blanks():
     assert accuracy(train(0, FEATURES, votes, "if-f", "linear", epochs=20, learning_rate=0.05)) > 0.95
 
 
+def test_monitoring_less_often_changes_no_weight_and_still_covers_the_kept_epoch():
+    def run(**settings):
+        return train(0, FEATURES, GIVEN, "ce", "linear", epochs=8, monitor=lambda _: {"seen": 1}, **settings)
+
+    def monitored(result):
+        return [entry["epoch"] for entry in result.history if "seen" in entry]
+
+    assert monitored(run(monitor_every=3, validation_share=0)) == [3, 6, 8]
+    always, seldom = (run(monitor_every=every, learning_rate=1.0) for every in (1, 100))
+    assert monitored(always) == list(range(1, 9))
+    assert seldom.chosen_epoch < 8 and seldom.chosen_epoch in monitored(seldom) != monitored(always)
+    np.testing.assert_array_equal(seldom.model.logits(FEATURES), always.model.logits(FEATURES))
+    assert seldom.settings == always.settings  # so a run resumes under either
+
+
 def test_a_tenth_is_held_out_and_chooses_the_epoch():
     seen = []
     result = train(

@@ -43,7 +43,7 @@ METHODS = {
         tv_if_mix.tv_if_mix,
         "this library",
         options={"validation_share": 0.0},
-        image_options={"augment": True, "shift": 0.1, "epochs": 48, "schedule": "ramp"},
+        image_options={"augment": True, "shift": 0.1, "epochs": 48, "schedule": "ramp", "monitor_every": 8},
         augmented_network={"dropout": 0.1, "mirror": True},
     ),
     "if-f": Entry(information_fusion.if_f, _IF),

@@ -15,10 +15,9 @@ _CURVES = {"test_accuracy": "test labels", "validation_accuracy": "held-out give
 
 
 def _draw_curves(axes: Any, history: Sequence[Mapping[str, Any]], chosen_epoch: int) -> None:
-    epochs = [entry["epoch"] for entry in history]
     for name, label in _CURVES.items():
-        if name in history[0]:
-            axes.plot(epochs, [100 * entry[name] for entry in history], label=label, marker=".")
+        if points := {entry["epoch"]: 100 * entry[name] for entry in history if name in entry}:
+            axes.plot(list(points), list(points.values()), label=label, marker=".")
     axes.axvline(chosen_epoch, color="black", linestyle=":", label="chosen epoch")
     for index, (stage, entries) in enumerate(itertools.groupby(history, lambda entry: entry["stage"])):
         span = [entry["epoch"] for entry in entries]

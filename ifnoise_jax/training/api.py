@@ -86,7 +86,8 @@ def train(
         num_classes: K; by default one more than the largest label.
         checkpoint_dir: local or remote. It saves each epoch there, and continues from a checkpoint that it
             finds.
-        monitor: snapshot -> figures to add to an epoch's history. It changes nothing else.
+        monitor: snapshot -> figures to add to the history, every `monitor_every` epochs and at any
+            that may be kept. It changes nothing else.
         callback: gets each epoch's figures as a dict, for a logger.
         devices: those to spread the batch over; by default all.
         progress: show a bar on a terminal.

@@ -292,10 +292,6 @@ class Loop:
                 f"the loss turned NaN or infinite in epoch {number} (stage {stage.name}); "
                 "lower the learning rate or rescale the inputs"
             )
-        monitored = self.watching.monitor(snapshot) if self.watching.monitor else {}
-        record.history.append({"epoch": number, "stage": stage.name, **scores, **monitored})
-        if self.watching.callback and jax.process_index() == 0:
-            self.watching.callback(dict(record.history[-1]))
         score = scores.get(f"validation_{stage.choose}")
         if score is None:
             record.best_epoch = number
@@ -306,6 +302,12 @@ class Loop:
                 self.best = to_host(state.model_variables), snapshot.state
         out_of_patience = number - record.best_epoch >= (self.options.patience or math.inf)
         record.stage_done = out_of_patience or epoch + 1 == self.learners[record.stage].problem.epochs
+        may_be_kept = record.stage_done or (score is not None and record.best_epoch == number)
+        if self.watching.monitor and (may_be_kept or number % self.options.monitor_every == 0):
+            scores |= self.watching.monitor(snapshot)
+        record.history.append({"epoch": number, "stage": stage.name, **scores})
+        if self.watching.callback and jax.process_index() == 0:
+            self.watching.callback(dict(record.history[-1]))
 
     def _save(self, state: TrainState) -> None:
         if self.checkpoints:

@@ -36,6 +36,9 @@ class Options:
     schedule: Annotated[str, About("the learning rate's curve", choices=tuple(SCHEDULES))] = "cosine"
     validation_share: Annotated[float, About("given labels held out to choose the epoch", 0, 0.9)] = 0.1
     patience: Annotated[int | None, About("end a stage after this many epochs without a gain", 1)] = None
+    monitor_every: Annotated[
+        int, About("epochs between the test curve's points; an epoch that may be kept always has one", 1)
+    ] = 1
     augment: Annotated[bool, About("random crops and flips of images")] = False
     shift: Annotated[
         float | None,

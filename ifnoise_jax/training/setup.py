@@ -167,7 +167,8 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
         **({"optimizer": "own"} if own_optimizer else {}),
         **({"augment": "own"} if own_augment else {}),
     }
-    del settings["shard"]  # like the number of devices, it changes no result, and may change on resuming
+    # Like the number of devices, these change no result, and may change on resuming.
+    del settings["shard"], settings["monitor_every"]
     unused = [name for name in _SINCE_FORMAT_1 if settings.get(name) is None or settings[name] is False]
     plain = {name: _plain(value) for name, value in settings.items() if name not in unused}
     return Setup(
