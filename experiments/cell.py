@@ -45,10 +45,10 @@ class Mode(NamedTuple):
     made: tuple[str, ...] = ()  # data sets to stand in for by small made files
 
 
-def _development_slice(dataset: Dataset) -> Dataset:
+def _development_slice(dataset: Dataset, rows: int | None = None) -> Dataset:
     inputs, labels = dataset.train_inputs, dataset.train_labels
     edge = len(labels) - min(DEVELOPMENT_ROWS, len(labels) // 4)
-    train, score = slice(edge), slice(edge, None)
+    train, score = slice(min(edge, rows or edge)), slice(edge, None)
     return dataset._replace(
         train_inputs=subset(inputs, train),
         train_labels=labels[train],
@@ -87,7 +87,7 @@ def _dataset(name: str, mode: Mode) -> Dataset:
 def _trial(cell: Cell, mode: Mode) -> Trial:
     folder, whole = _data_dir(cell.data, mode), _dataset(cell.data, mode)
     request = Request(cell.data, cell.noise, cell.method, cell.model, cell.seed, folder, cell.settings)
-    part = _development_slice(whole) if mode.development else whole
+    part = _development_slice(whole, cell.rows) if mode.development else whole
     part = _first_rows(whole, mode.smoke_rows) if mode.smoke_rows else part
     trial = prepare_trial(request, whole if cell.noise.startswith("human") else part)  # a file of all rows
     noisy = trial.noisy._replace(

@@ -24,6 +24,7 @@ class Cell(NamedTuple):
     model: str
     settings: dict[str, Any]
     seed: int
+    rows: int | None = None  # a try may train on the first rows alone
 
     @property
     def key(self) -> str:
@@ -43,6 +44,7 @@ class Block:
         settings: each goes to the methods that take it.
         variants: rows that are a method with other `settings`, or with a `noise` of their own.
         tries: by row, changes to its settings. The runner keeps the one that is best on the clean slice.
+        try_rows: a try trains on so many rows, and takes about `try_minutes`. By default it is a whole cell.
     """
 
     data: str
@@ -56,6 +58,8 @@ class Block:
     settings: dict[str, Any] = dataclasses.field(default_factory=dict)
     variants: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
     tries: dict[str, list[dict[str, Any]]] = dataclasses.field(default_factory=dict)
+    try_rows: int | None = None
+    try_minutes: float | None = None
 
     def cells(self, row: str, noise: str, seeds: list[int] | None = None) -> Iterator[Cell]:
         variant = self.variants.get(row, {})

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
-from .config import SCALES, Config, config_names, load_config
+from .config import SCALES, Block, Config, config_names, load_config
 from .field_tables import draw_reviews, field_tables
 from .frozen import frozen_table
 from .plots import draw_plot, plot_path
 from .store import RESULTS, Store
-from .tables import block_records, config_tables, figures_of, finished_records, markdown_table
+from .tables import block_records, config_tables, figures_of, finished_records, markdown_table, row_title
 from .tuning import tries_table, tuned
 
 ROOT = Path(__file__).parent.parent
@@ -18,7 +19,6 @@ PLOTS = ROOT / "docs" / "plots"
 PAGES = ("README.md", "docs/real-labels.md", "docs/results.md", "docs/performance.md")
 _MARKED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 _README_TASKS = ["CIFAR-10N worst", "digits, pair 40%", "breast cancer, symmetric 20%"]
-_README_METHODS = ["ce", "elr", "if-f", "tvd", "tv-if"]
 
 Stores = dict[str, Store]
 
@@ -82,15 +82,15 @@ def _headline(config: Config, stores: Stores) -> str:
     return markdown_table(["Test accuracy (%)", *config.noises], rows)
 
 
-def _methods_at_a_glance(stores: Stores) -> str:
-    block = load_config("other_methods").blocks["cpu"][0]
+def _methods_at_a_glance(config: Config, stores: Stores) -> str:
+    blocks = config.blocks["cpu"]
 
-    def mean(method: str, noise: str) -> str:
-        records = finished_records(block, method, noise, stores["cpu"])
-        return f"{figures_of(records, 'test_accuracy').mean():.1f}"
+    def mean(block: Block, row: str) -> str:
+        records = finished_records(block, row, block.noises[0], stores["cpu"])
+        return f"{figures_of(records, 'test_accuracy').mean():.1f}" if records else "not run"
 
-    rows = [[f"`{method}`", *(mean(method, noise) for noise in block.noises)] for method in _README_METHODS]
-    return markdown_table(["Test accuracy (%)", *block.noises], rows)
+    rows = [[row_title(row), *(mean(block, row) for block in blocks)] for row in blocks[0].methods]
+    return markdown_table(["Test accuracy (%)", *(f"{each.data}, {each.noises[0]}" for each in blocks)], rows)
 
 
 def _from_pixels(config: Config, stores: Stores) -> str:
@@ -112,12 +112,12 @@ def current_pages() -> dict[Path, str]:
     configs = _configs(stores := _stores())
     parts = {
         **{name: "\n".join(_section(config, stores)) or "Not run.\n" for name, config in configs.items()},
-        "tries": tries_table(load_config("same_terms").blocks["paper"], stores["tries"]),
+        "tries": tries_table(list(chain(*load_config("same_terms").blocks.values())), stores["tries"]),
         **speed_tables(),
         **field_tables(),
         "coverage": _coverage(list(configs.values()), stores),
         "readme-headline": _headline(configs["headline"], stores),
-        "readme-methods": _methods_at_a_glance(stores),
+        "readme-methods": _methods_at_a_glance(configs["same_terms"], stores),
         "readme-pixels": _from_pixels(configs["human_noise"], stores),
         "readme-peers": peers_table(_README_TASKS),
         "peers": peers_table(),

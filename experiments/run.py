@@ -58,7 +58,7 @@ def _wanted_blocks(config: Config, arguments: argparse.Namespace) -> list[Block]
 def _wanted_tries(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:
     for block in _wanted_blocks(config, arguments):
         for row in arguments.methods or block.methods:
-            yield from ((cell, block.minutes) for _, cell in tries_of(block, row))
+            yield from ((cell, block.try_minutes or block.minutes) for _, cell in tries_of(block, row))
 
 
 def wanted_cells(config: Config, arguments: argparse.Namespace) -> Iterator[tuple[Cell, float]]:

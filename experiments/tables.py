@@ -21,6 +21,11 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(lines) if len(lines) > 2 else "Not run.\n"
 
 
+def row_title(row: str) -> str:
+    """A method's name is set as code, and a variant's description is not."""
+    return row if " " in row else f"`{row}`"
+
+
 def finished_records(block: Block, row: str, noise: str, store: Store) -> list[Record]:
     return [record for cell in block.cells(row, noise) if (record := store.finished(cell))]
 
@@ -69,7 +74,7 @@ def config_tables(config: Config, scale: str, store: Store) -> Iterator[str]:
             published = config.published.get(block.data, {}) if metric == block.tables[0] else {}
             paper = {row: dict(zip(config.noises, values, strict=True)) for row, values in published.items()}
             rows = [
-                [f"`{row}`" if " " not in row else row]
+                [row_title(row)]
                 + [
                     _entry(block, row, noise, metric, store)
                     + (f" ({paper[row][noise]:.2f})" if noise in paper.get(row, {}) else "")

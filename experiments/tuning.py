@@ -5,7 +5,7 @@ from typing import Any
 
 from .config import Block, Cell, Config
 from .store import Store
-from .tables import markdown_table
+from .tables import markdown_table, row_title
 
 DEVELOPMENT_SEEDS = 100  # added to each seed, so that no reported draw shapes a setting
 
@@ -16,7 +16,7 @@ def tries_of(block: Block, row: str) -> list[Try]:
     """The row as it stands, then each change to it. A row with no changes to try has nothing to choose."""
     if row not in block.tries:
         return []
-    cell = next(block.cells(row, block.noises[0], [DEVELOPMENT_SEEDS]))
+    cell = next(block.cells(row, block.noises[0], [DEVELOPMENT_SEEDS]))._replace(rows=block.try_rows)
     return [(each, cell._replace(settings={**cell.settings, **each})) for each in ({}, *block.tries[row])]
 
 
@@ -59,5 +59,10 @@ def tries_table(blocks: list[Block], store: Store) -> str:
             words.append(f"{named}: {bold}{100 * accuracy:.1f}{bold}")
         return "; ".join(words)
 
-    rows = [[block.data, row, entry(block, row)] for block in blocks for row in block.tries]
-    return markdown_table(["Data", "Method", "Accuracy of each try (%)"], [row for row in rows if row[-1]])
+    rows = [
+        [block.data + (f", {block.try_rows:,} rows" if block.try_rows else ""), row_title(row), tried]
+        for block in blocks
+        for row in block.tries
+        if (tried := entry(block, row))
+    ]
+    return markdown_table(["Data", "Method", "Accuracy of each try (%)"], rows)

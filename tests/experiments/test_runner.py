@@ -3,7 +3,7 @@ import json
 import pytest
 
 from experiments import run
-from experiments.cell import TRUE_MATRIX, Mode, run_cell
+from experiments.cell import TRUE_MATRIX, Mode, _trial, run_cell
 from experiments.config import SCALES, Cell, config_names, load_config
 from experiments.store import Store
 from experiments.tuning import tries_of, tries_table, tuned
@@ -109,3 +109,15 @@ def test_tries_are_scored_on_the_clean_slice_with_another_seed(tmp_path):
     best = Cell(**reported["cell"])._replace(seed=100)
     on_slice, on_test = (run_cell(best, Mode(development=each))["test_accuracy"] for each in (True, False))
     assert Store(tmp_path / "tries.jsonl").finished(best)["test_accuracy"] == on_slice != on_test
+
+
+def test_a_short_try_trains_on_the_first_rows_and_scores_on_the_whole_slice(tmp_path):
+    (tmp_path / "tried.toml").write_text(TRIED.replace("minutes = 5", "minutes = 5\ntry_rows = 200"))
+    config = load_config(str(tmp_path / "tried.toml"))
+    _, short = tries_of(config.blocks["cpu"][0], "ce")[0]
+    whole = short._replace(rows=None)
+    part, full = (_trial(each, Mode(development=True)) for each in (short, whole))
+    assert short.key != whole.key and len(part.noisy.labels) == 200 < len(full.noisy.labels)
+    assert (part.dataset.train_inputs == full.dataset.train_inputs[:200]).all()
+    assert (part.dataset.test_inputs == full.dataset.test_inputs).all()
+    assert {cell.rows for cell in config.blocks["cpu"][0].all_cells()} == {None}
