@@ -65,31 +65,33 @@ def _coverage(configs: list[Config], stores: Stores) -> str:
     )
 
 
+def _accuracy(block: Block, row: str, noise: str, stores: Stores, decimals: int) -> str:
+    records = finished_records(block, row, noise, stores["cpu"])
+    return f"{figures_of(records, 'test_accuracy').mean():.{decimals}f}" if records else "not run"
+
+
 def _headline(config: Config, stores: Stores) -> str:
     rows = []
     for block in config.blocks["cpu"]:
-        seeds = [
-            figures_of(finished_records(block, "tv-if", noise, stores["cpu"]), "test_accuracy")
-            for noise in block.noises
-        ]
         rows += [
             [
                 f"{block.data}: the paper's best",
                 *(f"{value:.2f}" for value in config.published[block.data]["best method"]),
             ],
-            [f"{block.data}: `tv-if`", *(f"{each.mean():.2f}" if len(each) else "not run" for each in seeds)],
+            [
+                f"{block.data}: `tv-if`",
+                *(_accuracy(block, "tv-if", noise, stores, 2) for noise in block.noises),
+            ],
         ]
     return markdown_table(["Test accuracy (%)", *config.noises], rows)
 
 
 def _methods_at_a_glance(config: Config, stores: Stores) -> str:
     blocks = config.blocks["cpu"]
-
-    def mean(block: Block, row: str) -> str:
-        records = finished_records(block, row, block.noises[0], stores["cpu"])
-        return f"{figures_of(records, 'test_accuracy').mean():.1f}" if records else "not run"
-
-    rows = [[row_title(row), *(mean(block, row) for block in blocks)] for row in blocks[0].methods]
+    rows = [
+        [row_title(row), *(_accuracy(block, row, block.noises[0], stores, 1) for block in blocks)]
+        for row in blocks[0].methods
+    ]
     return markdown_table(["Test accuracy (%)", *(f"{each.data}, {each.noises[0]}" for each in blocks)], rows)
 
 
