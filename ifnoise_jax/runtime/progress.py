@@ -1,24 +1,49 @@
 """Progress that shows in a log as well as on a terminal."""
 
 import sys
-import time
 from collections.abc import Iterator, Sequence
+from contextlib import closing
+from time import monotonic
 from typing import TypeVar
 
 from tqdm import tqdm
 
-_SECONDS_BETWEEN_LINES = 10
-
 Item = TypeVar("Item")
 
 
+class Progress:
+    """A bar on a terminal, and elsewhere a line every `seconds`. `done` is what a resumed run begins with."""
+
+    def __init__(
+        self, doing: str, total: int, done: int = 0, seconds: float = 10, shown: bool = True
+    ) -> None:
+        self.doing, self._total, self._seconds = doing, total, seconds
+        self._done = self._done_before = done
+        self._began = self._last_line = monotonic()
+        quiet = None if shown else True  # None: quiet but on a terminal
+        self._bar = tqdm(desc=doing, total=total, initial=done, disable=quiet, leave=False, mininterval=0.5)
+        self._in_lines = shown and self._bar.disable
+
+    def advance(self) -> None:
+        self._done += 1
+        self._bar.set_description(self.doing, refresh=False)
+        self._bar.update()
+        if self._in_lines and (now := monotonic()) - self._last_line >= self._seconds:
+            self._last_line = now
+            left = (now - self._began) * (self._total - self._done) / (self._done - self._done_before)
+            wait = f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min"
+            print(
+                f"{self.doing}: {self._done / self._total:.0%}, about {wait} left",
+                file=sys.stderr,
+                flush=True,
+            )
+
+    def close(self) -> None:
+        self._bar.close()
+
+
 def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
-    if sys.stderr.isatty():
-        yield from tqdm(items, doing, leave=False)
-        return
-    began = shown = time.monotonic()
-    for done, item in enumerate(items):
-        if done and (now := time.monotonic()) - shown >= _SECONDS_BETWEEN_LINES:
-            left, shown = (now - began) * (len(items) - done) / done, now
-            print(f"{doing}: {done / len(items):.0%}, about {left:.0f} s left", file=sys.stderr, flush=True)
-        yield item
+    with closing(Progress(doing, len(items))) as progress:
+        for item in items:
+            yield item
+            progress.advance()

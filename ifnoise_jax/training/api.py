@@ -90,7 +90,7 @@ def train(
             that may be kept. It changes nothing else.
         callback: gets each epoch's figures as a dict, for a logger.
         devices: those to spread the batch over; by default all.
-        progress: show a bar on a terminal.
+        progress: show a bar on a terminal, or a line a minute in a log.
         **settings: any that `ifnoise methods` lists. `optimizer` may be an optax optimiser,
             `augment` a function (key, one example) -> example, and `transition` a known T.
 

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax import Array
-from tqdm import tqdm
 
 from ..errors import InputError, Terminated, TrainingError
 from ..labels import Labels
@@ -20,6 +19,7 @@ from ..methods.protocol import MethodState, Stage
 from ..methods.stepping import first_method_state
 from ..runtime.arrays import PyTree
 from ..runtime.compiling import compiler_options
+from ..runtime.progress import Progress
 from .batch_stream import BatchStream
 from .checkpoint import Checkpoints
 from .evaluation import Evaluator, NetworkSnapshot, validation_scores
@@ -35,6 +35,7 @@ from .step import Batch, Learner, Network, TrainState, batch_labels
 Monitor = Callable[[NetworkSnapshot], Mapping[str, float]]
 
 _STEPS_BETWEEN_HOST_POLLS = 25
+_SECONDS_BETWEEN_LOG_LINES = 60
 
 
 class StageKeys(NamedTuple):
@@ -201,19 +202,16 @@ class Loop:
         resumed_from_step = None if state is None else self.record.total_steps
         if state is None:
             state = self._begin_stage(None)
-        bar = tqdm(
-            total=sum(learner.problem.steps for learner in self.learners),
-            initial=self.record.total_steps,
-            disable=None
-            if self.watching.progress and jax.process_index() == 0
-            else True,  # None: on a terminal alone
-            unit="step",
-            leave=False,
-            mininterval=0.5,
+        progress = Progress(
+            "Training",
+            sum(learner.problem.steps for learner in self.learners),
+            self.record.total_steps,
+            _SECONDS_BETWEEN_LOG_LINES,
+            shown=self.watching.progress and jax.process_index() == 0,
         )
-        with bar, termination_request(listen=self.checkpoints is not None) as stop:
+        with contextlib.closing(progress), termination_request(listen=self.checkpoints is not None) as stop:
             while True:
-                state = self._run_stage(state, bar, stop)
+                state = self._run_stage(state, progress, stop)
                 if self.record.stage == len(self.recipe) - 1:
                     last = self._snapshot(state.model_variables, state.method)
                     margins = mean_margins(to_host(state.margins)) if self.options.margins else None
@@ -241,13 +239,13 @@ class Loop:
         self.best = None
         return self._placed(state)
 
-    def _run_stage(self, state: TrainState, bar: tqdm, stop: threading.Event) -> TrainState:
+    def _run_stage(self, state: TrainState, progress: Progress, stop: threading.Event) -> TrainState:
         learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)
         step = compile_step(learner, self.layout, self.feed.resident is not None, state)
         where = jax.tree.map(lambda leaf: leaf.sharding, state)
         end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=where)
         key_data = self.layout.replicate(jax.random.key_data(keys.steps))
-        bar.set_description(self.recipe[self.record.stage].name)
+        doing = progress.doing = f"Stage {self.recipe[self.record.stage].name}"
         while not self.record.stage_done:
             epoch, done = divmod(int(state.step), learner.steps_per_epoch)
             for batch in self._batches(keys.order, epoch, done, learner.steps_per_epoch):
@@ -255,12 +253,12 @@ class Loop:
                 state = step(state, key_data, *batch)
                 self.feed.pace(state.step, self.stream is not None)
                 self.record.total_steps += 1
-                bar.update()
+                progress.advance()
             loss = float(state.loss_sum) / learner.steps_per_epoch
             state = end_epoch(state, self.labels)
             self._close_epoch(state, epoch, loss)
             self._save(state)
-            bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+            progress.doing = f"{doing}, loss {loss:.3f}"
         return state
 
     def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Labels, PyTree]]:
