@@ -17,23 +17,26 @@ class Progress:
     def __init__(
         self, doing: str, total: int, done: int = 0, seconds: float = 10, shown: bool = True
     ) -> None:
-        self.doing, self._total, self._seconds = doing, total, seconds
+        self._doing, self._total, self._seconds = doing, total, seconds
         self._done = self._done_before = done
         self._began = self._last_line = monotonic()
         quiet = None if shown else True  # None: quiet but on a terminal
         self._bar = tqdm(desc=doing, total=total, initial=done, disable=quiet, leave=False, mininterval=0.5)
         self._in_lines = shown and self._bar.disable
 
+    def describe(self, doing: str) -> None:
+        self._doing = doing
+        self._bar.set_description(doing, refresh=False)
+
     def advance(self) -> None:
         self._done += 1
-        self._bar.set_description(self.doing, refresh=False)
         self._bar.update()
         if self._in_lines and (now := monotonic()) - self._last_line >= self._seconds:
             self._last_line = now
             left = (now - self._began) * (self._total - self._done) / (self._done - self._done_before)
             wait = f"{left:.0f} s" if left < 120 else f"{left / 60:.0f} min"
             print(
-                f"{self.doing}: {self._done / self._total:.0%}, about {wait} left",
+                f"{self._doing}: {self._done / self._total:.0%}, about {wait} left",
                 file=sys.stderr,
                 flush=True,
             )

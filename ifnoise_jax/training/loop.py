@@ -245,7 +245,8 @@ class Loop:
         where = jax.tree.map(lambda leaf: leaf.sharding, state)
         end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=where)
         key_data = self.layout.replicate(jax.random.key_data(keys.steps))
-        doing = progress.doing = f"Stage {self.recipe[self.record.stage].name}"
+        doing = f"Stage {self.recipe[self.record.stage].name}"
+        progress.describe(doing)
         while not self.record.stage_done:
             epoch, done = divmod(int(state.step), learner.steps_per_epoch)
             for batch in self._batches(keys.order, epoch, done, learner.steps_per_epoch):
@@ -258,7 +259,7 @@ class Loop:
             state = end_epoch(state, self.labels)
             self._close_epoch(state, epoch, loss)
             self._save(state)
-            progress.doing = f"{doing}, loss {loss:.3f}"
+            progress.describe(f"{doing}, loss {loss:.3f}")
         return state
 
     def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Labels, PyTree]]:
