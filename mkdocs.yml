@@ -4,7 +4,13 @@ theme:
   highlightjs: false
 nav:
   - index.md
-  - With your own data:
+  - The library:
+      - own-loop.md
+      - library.md
+      - methods.md
+      - named-data.md
+      - scaling.md
+  - The audit:
       - own-data.md
       - review.md
       - own-models.md
@@ -12,17 +18,11 @@ nav:
       - tools.md
       - files.md
       - how-auto-chooses.md
-  - For research:
-      - named-data.md
-      - library.md
-      - own-loop.md
-      - methods.md
-      - scaling.md
-  - Evidence:
-      - real-labels.md
-      - cleanlab.md
+  - Results:
       - results.md
       - papers.md
+      - real-labels.md
+      - cleanlab.md
       - performance.md
   - Reference:
       - reference.md

@@ -11,9 +11,9 @@ from PIL import Image
 from python_calamine import CalamineWorkbook
 
 import ifnoise_jax
+from ifnoise_jax.audit.review.server import application
+from ifnoise_jax.audit.review.session import Session
 from ifnoise_jax.cli import main
-from ifnoise_jax.review.server import application
-from ifnoise_jax.review.session import Session
 
 
 def run(command: str) -> None:

@@ -1,7 +1,7 @@
 """`make demo`: four methods on digits with 40% of the labels wrong."""
 
-from ifnoise_jax.runs.named_data import load_requested, prepare_trial, train_trial
-from ifnoise_jax.runs.request import Request
+from ifnoise_jax.audit.commands.named_data import load_requested, prepare_trial, train_trial
+from ifnoise_jax.audit.commands.request import Request
 
 
 def main() -> None:

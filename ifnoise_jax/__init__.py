@@ -1,48 +1,50 @@
 """Learn from wrong labels in JAX. Each name is imported when first used, so importing this is quick."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING, Any
 
-from .store import old_pickles
+from .support import old_pickles
 
 if TYPE_CHECKING:
     from . import core
-    from .audit.from_probabilities import find_label_issues
-    from .audit.label_issues import LabelIssues
-    from .classifier import NoiseRobustClassifier
-    from .datasets import Dataset, load_dataset
+    from .audit.classifier import NoiseRobustClassifier
+    from .audit.commands.find_issues import find_label_issues
+    from .audit.commands.finished_run import Run
+    from .audit.commands.python_api import audit_labels, compare_models, load_run
+    from .audit.encoders.sentences import load_text_encoder
+    from .audit.inference.label_issues import LabelIssues
+    from .datasets import load_dataset
+    from .datasets.dataset import Dataset
     from .datasets.planted import NoisyLabels, add_noise
-    from .encoders.sentences import load_text_encoder
     from .errors import InputError, TrainingError
+    from .label_models.em import refit_transition
     from .methods.protocol import Method, MethodState, Passes, Problem, Progress, Snapshot, Stage, Views
     from .models.outputs import Outputs
     from .models.stored import Model, load_model
-    from .noise.fitting import refit_transition
     from .rows.labels import Labels
-    from .runs.finished_run import Run
-    from .runs.python_api import audit_labels, compare_models, load_run
     from .training.api import Result, train
     from .training.own_loop.correction import Correction
     from .training.own_loop.making import make_correction
     from .training.own_loop.pmap import PmapTrainer
     from .training.own_loop.state import CorrectionState, Verdicts
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 _MODULES = {
     "training.api": ("Result", "train"),
-    "audit.from_probabilities": ("find_label_issues",),
-    "audit.label_issues": ("LabelIssues",),
-    "runs.finished_run": ("Run",),
-    "runs.python_api": ("audit_labels", "compare_models", "load_run"),
+    "audit.commands.find_issues": ("find_label_issues",),
+    "audit.inference.label_issues": ("LabelIssues",),
+    "audit.commands.finished_run": ("Run",),
+    "audit.commands.python_api": ("audit_labels", "compare_models", "load_run"),
     "training.own_loop.correction": ("Correction",),
     "training.own_loop.making": ("make_correction",),
     "training.own_loop.state": ("CorrectionState", "Verdicts"),
-    "noise.fitting": ("refit_transition",),
-    "encoders.sentences": ("load_text_encoder",),
+    "label_models.em": ("refit_transition",),
+    "audit.encoders.sentences": ("load_text_encoder",),
     "rows.labels": ("Labels",),
     "models.outputs": ("Outputs",),
-    "classifier": ("NoiseRobustClassifier",),
+    "audit.classifier": ("NoiseRobustClassifier",),
     "datasets": ("Dataset", "load_dataset"),
     "datasets.planted": ("NoisyLabels", "add_noise"),
     "errors": ("InputError", "TrainingError"),
@@ -68,7 +70,7 @@ __all__ = [
     "load_run", "load_text_encoder", "make_correction", "refit_transition", "train",
 ]  # fmt: skip
 
-old_pickles.register(__name__)
+sys.meta_path.append(old_pickles.FINDER)
 
 
 def __getattr__(name: str) -> Any:

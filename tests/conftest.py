@@ -21,9 +21,8 @@ os.environ.update(
 import hypothesis  # noqa: E402
 import pytest  # noqa: E402
 
-from ifnoise_jax.auto import plans  # noqa: E402
+from ifnoise_jax.audit.auto import plans  # noqa: E402
 from ifnoise_jax.cli import main  # noqa: E402
-from ifnoise_jax.learners.catalogue import LEARNERS  # noqa: E402
 from ifnoise_jax.runtime.cache import trim  # noqa: E402
 from tests.stand_ins import nearest_mean, nearest_mean_model  # noqa: E402
 
@@ -67,14 +66,10 @@ def no_fitting(monkeypatch):
     """For tests of what goes in and comes out: class means stand in for `auto`."""
     monkeypatch.setattr(plans, "fit_auto", nearest_mean)
     monkeypatch.setattr(
-        plans, "refit_auto", lambda seed, data, posterior, *rest, shown: nearest_mean_model(data, posterior)
+        plans,
+        "refit_auto",
+        lambda seed, task, data, posterior, *rest, shown: nearest_mean_model(data, posterior),
     )
-
-
-@pytest.fixture
-def one_learner(monkeypatch):
-    for name in set(LEARNERS) - {"linear"}:
-        monkeypatch.delitem(LEARNERS, name)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,8 @@ import numpy as np
 from safetensors.numpy import save_file
 from scipy.special import softmax
 
-from ifnoise_jax.auto.outcome import Beliefs, Learnt, Tuning
+from ifnoise_jax.audit.auto.outcome import Learnt, Tuning
+from ifnoise_jax.audit.inference.beliefs import Beliefs
 from ifnoise_jax.models.stored import Model
 from ifnoise_jax.models.term_sum import summed
 from ifnoise_jax.models.terms import SUM, Term
@@ -22,7 +23,7 @@ def nearest_mean_model(data, shares):
     return Model(module, variables, data.features.dense.shape[1:], len(means), architecture)
 
 
-def nearest_mean(seed, data, **ignored):
+def nearest_mean(seed, task, data, **ignored):
     size, rows = data.num_classes, np.arange(data.votes.num_rows)
     counts = np.zeros((len(rows), size), np.float32)
     np.add.at(counts, (data.votes.row, data.votes.label), 1)

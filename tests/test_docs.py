@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from experiments.document import current_pages
-from ifnoise_jax.review import server
+from ifnoise_jax.audit.review import server
 from tests.helpers import ROOT, blobs, feature_columns, flipped, read_rows, write_table
 
 
@@ -21,6 +21,7 @@ def blocks(page, language):
 @pytest.mark.parametrize(
     "page",
     [
+        "README.md",
         "docs/library.md",
         "docs/own-data.md",
         "docs/own-loop.md",
@@ -52,7 +53,7 @@ def test_the_readmes_commands(ifnoise, monkeypatch):
         if line.startswith("ifnoise ")
     ]
     printed = [ifnoise(*shlex.split(command, comments=True)[1:]) for command in commands]
-    assert "report.html" in printed[0] and "Test accuracy" in printed[-1] and served[0]["waiting"] == 100
+    assert "report.html" in printed[0] and served[0]["waiting"] == 100
     predicted = read_rows("predicted.csv")
     assert (
         predicted[0]["id"] == "T0"

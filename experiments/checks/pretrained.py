@@ -13,14 +13,14 @@ import transformers
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from ifnoise_jax.encoders import choosing
-from ifnoise_jax.encoders.sentences import SentenceEncoder
+from ifnoise_jax.audit.encoders import choosing
+from ifnoise_jax.audit.encoders.sentences import SentenceEncoder
 from ifnoise_jax.errors import InputError
 from ifnoise_jax.models import dinov2
 from ifnoise_jax.models.catalogue import MODELS
 from ifnoise_jax.models.hub import Pretrained
 from ifnoise_jax.models.pretrained import IMAGENET_SCALING
-from ifnoise_jax.tables.images import square_pixels
+from ifnoise_jax.support.images import square_pixels
 from ifnoise_jax.training.setup import choose, resolve_setup
 
 from ..store import load_figures, save_figures

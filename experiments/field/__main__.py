@@ -12,9 +12,9 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from ifnoise_jax import Run, load_run
-from ifnoise_jax.audit.sampling import ROUND
+from ifnoise_jax.audit.estimation.sampling import ROUND
+from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.runtime.process import tune_process
-from ifnoise_jax.store.state import load_state
 
 from ..store import RESULTS, WORK, add_figures, load_figures
 from .coverage import ROUNDS, coverage, with_slips

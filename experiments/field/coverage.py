@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from ifnoise_jax.audit.annotators import measured_accuracies
-from ifnoise_jax.audit.sampling import ROUND, draw_round, unsureness_of
-from ifnoise_jax.review.answers import Answer, Answers, AskedRound
-from ifnoise_jax.review.conclusions import LARGER_CELL
-from ifnoise_jax.review.teaching import reviewed_beliefs
-from ifnoise_jax.store.state import State
+from ifnoise_jax.audit.estimation.sampling import ROUND, draw_round
+from ifnoise_jax.audit.inference.beliefs import normalized_entropy
+from ifnoise_jax.audit.review.answers import Answer, Answers, AskedRound
+from ifnoise_jax.audit.review.teaching import reviewed_beliefs
+from ifnoise_jax.audit.store.state import State
+from ifnoise_jax.audit.tasks.classes.task import LARGER_CELL
+from ifnoise_jax.audit.tasks.skills import measured_accuracies
 
 ROUNDS = 2
 _MODELS, _SAMPLES_A_MODEL = 4, 50
@@ -61,8 +62,8 @@ def coverage(
                 drawn = draw_round(
                     generator,
                     1 - posterior[rows, state.given],
-                    unsureness_of(posterior),
-                    answers.standing,
+                    normalized_entropy(posterior),
+                    answers.status,
                     ROUND * number,
                 )
                 asked = AskedRound(str(number), number, drawn, True, np.array(list(by_row), int), 1)

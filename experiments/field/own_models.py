@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from ifnoise_jax import Run, audit_labels
-from ifnoise_jax.audit.comparing import Comparison, draw_comparison
+from ifnoise_jax.audit.estimation.comparing import Comparison, draw_comparison
 from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table

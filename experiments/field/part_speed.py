@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ifnoise_jax.learners.interface import Fit
+from ifnoise_jax.audit.learners.interface import Fit
+from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.runtime.process import tune_process
-from ifnoise_jax.store.state import load_state
 
 from ..speed.measuring import IFNOISE, measure
 from ..store import add_figures
@@ -32,7 +32,7 @@ def _plain_seconds(run: Path) -> dict[str, float]:
     """One fit for each fold: searching for the penalty, and then from nothing with the best one."""
     state = load_state(run)
     marks = [time.perf_counter()]
-    (learner, fit), likelihood = plain_member(state, state.given_parts, 0)
+    (learner, fit), likelihood = plain_member(state, state.given_units, 0)
     marks.append(time.perf_counter())
     learner.refit(likelihood, Fit(0 * likelihood, np.inf, None, fit.setting))
     return dict(zip(("tuned fits", "fits"), np.diff([*marks, time.perf_counter()]).round(2), strict=True))

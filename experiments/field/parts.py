@@ -11,18 +11,15 @@ import numpy as np
 import pandas as pd
 
 from ifnoise_jax import Run, audit_labels, find_label_issues
-from ifnoise_jax.audit.part_scores import part_scores_on_test, wrong_rows
-from ifnoise_jax.audit.sampling import ROUND, draw_round
-from ifnoise_jax.audit.scores import average_precision
-from ifnoise_jax.auto.blend import WeightedMembers
-from ifnoise_jax.auto.tagger import TaggerPlan
-from ifnoise_jax.learners.interface import Member, Task
-from ifnoise_jax.noise.votes import NEVER
-from ifnoise_jax.review.answers import Answer, Answers, AskedRound
-from ifnoise_jax.rows.layouts import TAGS, Tagged, by_row, decoded, part_probabilities
-from ifnoise_jax.rows.tag_sets import NO_TAGS
+from ifnoise_jax.audit.auto.recipe import offers_for
+from ifnoise_jax.audit.estimation.sampling import ROUND, draw_round
+from ifnoise_jax.audit.files.tag_cells import NO_TAGS
+from ifnoise_jax.audit.inference.scores import average_precision
+from ifnoise_jax.audit.learners.interface import Member, TrainingSet
+from ifnoise_jax.audit.review.answers import Answer, Answers, AskedRound
+from ifnoise_jax.audit.store.state import State, load_state
+from ifnoise_jax.label_models.votes import NEVER
 from ifnoise_jax.runtime.process import tune_process
-from ifnoise_jax.store.state import State, load_state
 
 from ..store import RESULTS, WORK, add_figures
 from .part_tables import TAG_SETS, TOKEN_SETS
@@ -48,7 +45,7 @@ def read_sentences(path: Path) -> pd.DataFrame:
 def _case(folder: Path, name: str, is_development: bool) -> _Case:
     """In development, the last of the training rows stand in for the test set."""
     if name in TAG_SETS:
-        folder, flags = folder / "tags/relations", {"task": TAGS}
+        folder, flags = folder / "tags/relations", {"task": "tags"}
         rows, test = (
             pd.read_csv(folder / f"{each}.csv", keep_default_na=False) for each in ("train", "test")
         )
@@ -68,13 +65,19 @@ def _case(folder: Path, name: str, is_development: bool) -> _Case:
 
 def plain_member(state: State, labels: np.ndarray, seed: int) -> tuple[Member, np.ndarray]:
     """The tuned linear learner on the labels as they are, and those as it takes them."""
-    layout, data = state.layout, state.data
-    assert layout
-    likelihood = np.maximum(np.eye(layout.num_classes, dtype=np.float32)[labels], NEVER)
-    likelihood = likelihood.reshape(data.features.num_rows, *[data.num_tags] * bool(data.num_tags), -1)
+    task, data = state.task, state.data
+    likelihood = np.maximum(np.eye(task.num_classes, dtype=np.float32)[labels], NEVER)
+    likelihood = likelihood.reshape(data.features.num_rows, *task.unit_shape, -1)
     weights = np.ones(len(likelihood), np.float32)
-    task = Task(data.features, state.tuning.fold, weights, likelihood[0].size, seed)
-    learners = TaggerPlan(layout).offers["linear"](task, {}, likelihood)
+    training = TrainingSet(
+        data.features,
+        state.tuning.fold,
+        weights,
+        likelihood[0].size,
+        seed,
+        rows_to_tune=task.learning.rows_to_tune,
+    )
+    learners = offers_for(task)["linear"](training, {}, likelihood)
     members = (Member(each, each.fit(likelihood)) for each in learners)
     return min(members, key=lambda each: each.fit.loss), likelihood
 
@@ -85,16 +88,17 @@ def _test_scores(metrics: dict[str, Any]) -> dict[str, float]:
 
 def _plain(state: State, labels: np.ndarray, seed: int) -> tuple[dict[str, dict[str, float]], np.ndarray]:
     """Its scores, also with a tuned threshold for each tag, and its out-of-fold probabilities."""
-    (member, likelihood), layout, test = plain_member(state, labels, seed), state.layout, state.test
-    assert layout and test
-    blend, truth = WeightedMembers([member], np.ones(1), np.zeros(layout.num_classes)), test.labels
-    probs = part_probabilities(truth.layout, member.learner.term(member.fit).logits(test.features))
-    tuned = blend.thresholds(likelihood.reshape(-1, 2)) if layout.task == TAGS else None
+    member, likelihood = plain_member(state, labels, seed)
+    task, test = state.task, state.test
+    assert test
+    held_out = task.probabilities(member.fit.held_out_logits.reshape(len(likelihood), -1))
+    logits = member.learner.term(member.fit).logits(test.features)
+    tuned = task.thresholds(held_out, likelihood.reshape(held_out.shape))
     scores = {
-        name: _test_scores(part_scores_on_test(Tagged(truth.layout, decoded(truth.layout, probs, at)), truth))
-        for name, at in (("half", None), ("tuned", tuned))
+        name: _test_scores(task.test_scores(logits, thresholds, test.labels))
+        for name, thresholds in (("half", None), ("tuned", tuned))
     }
-    return scores, part_probabilities(layout, member.fit.held_out_logits.reshape(len(likelihood), -1))
+    return scores, held_out
 
 
 def _rankings(state: State, probs: np.ndarray, wrong: np.ndarray) -> dict[str, float]:
@@ -102,17 +106,17 @@ def _rankings(state: State, probs: np.ndarray, wrong: np.ndarray) -> dict[str, f
     from cleanlab.multilabel_classification import rank as tag_rank
     from cleanlab.token_classification import rank as token_rank
 
-    assert (layout := state.layout)
-    given, methods = by_row(layout, state.given_parts), ("self_confidence", "normalized_margin")
+    task = state.task
+    given, methods = task.split(state.given_units), ("self_confidence", "normalized_margin")
     inputs: Any
-    if layout.task == TAGS:
+    if task.name == "tags":
         inputs, lists = (
-            probs[:, 1].reshape(layout.num_rows, -1),
+            probs[:, 1].reshape(task.num_rows, -1),
             [np.flatnonzero(each).tolist() for each in given],
         )
         theirs = [tag_rank.get_label_quality_scores(lists, inputs, method=each) for each in methods]
     else:
-        inputs, lists = by_row(layout, probs), [each.tolist() for each in given]
+        inputs, lists = task.split(probs), [each.tolist() for each in given]
         theirs = [
             token_rank.get_label_quality_scores(
                 lists, inputs, sentence_score_method=way, token_score_method=each
@@ -120,7 +124,7 @@ def _rankings(state: State, probs: np.ndarray, wrong: np.ndarray) -> dict[str, f
             for each in methods
             for way in ("min", "softmin")
         ]
-    ours = find_label_issues(inputs, lists, task=layout.task, classes=layout.class_names)
+    ours = find_label_issues(inputs, lists, task=task.name, classes=task.class_names)
     return {
         "cleanlab": max(average_precision(wrong, -each) for each in theirs),
         "cleanlab's default": average_precision(wrong, -theirs[0]),
@@ -134,9 +138,7 @@ def _coverage(state: State, truth: np.ndarray, seed: int) -> dict[str, float]:
     for _ in range(_SAMPLES):
         answers = Answers(state, {}, state.given, [], 0, [])
         for number in range(len(held)):
-            drawn = draw_round(
-                generator, state.row_doubts, state.row_doubts, answers.standing, ROUND * number
-            )
+            drawn = draw_round(generator, state.row_doubts, state.row_doubts, answers.status, ROUND * number)
             asked = AskedRound(str(number), number, drawn, True, np.array(list(answers.by_row), int), 1)
             said = {
                 row: [
@@ -174,12 +176,12 @@ def _measured(case: _Case, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
         case.rows, "label", id="id", truth="truth", test=case.test, seed=seed, out=out, **case.flags
     )
     state, typed = load_state(out), case.rows["truth"].replace("", NO_TAGS)
-    assert state.layout
+
     wrong, truth = (
-        wrong_rows(Tagged(state.layout, state.given_parts), state.truth),
-        state.labels.indices(typed.tolist()),
+        state.task.wrong_rows(state.given_units, state.truth),
+        state.codebook.indices(typed.tolist()),
     )
-    scores, probs = _plain(state, state.given_parts, seed)
+    scores, probs = _plain(state, state.given_units, seed)
     yield from {"plain": scores, "no reviews": _standing(run, case, wrong)}.items()
     if not wrong.any():
         return
@@ -191,7 +193,7 @@ def _measured(case: _Case, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
     yield "reviewed", _standing(run, case, wrong)
     yield (
         "corrected",
-        _plain(state, state.labels.of_parts(np.where(is_reviewed, truth, state.given)), seed)[0],
+        _plain(state, state.codebook.of_units(np.where(is_reviewed, truth, state.given)), seed)[0],
     )
 
 

@@ -12,10 +12,10 @@ from sklearn.metrics import average_precision_score, log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 
-from ifnoise_jax.encoders.interface import Encoding
-from ifnoise_jax.encoders.preprocessing import fit_preprocessing
+from ifnoise_jax.audit.encoders.interface import Encoding
+from ifnoise_jax.audit.encoders.preprocessing import fit_preprocessing
+from ifnoise_jax.audit.files.frames import sheet_of_frame
 from ifnoise_jax.rows.labels import Votes
-from ifnoise_jax.tables.frames import sheet_of_frame
 
 from .sets import FieldSet
 

@@ -11,10 +11,10 @@ import jax
 import numpy as np
 
 from ifnoise_jax import Dataset, load_dataset
+from ifnoise_jax.audit.commands.named_data import Trial, prepare_trial, train_trial
+from ifnoise_jax.audit.commands.request import Request
 from ifnoise_jax.datasets.streams import subset
 from ifnoise_jax.methods.protocol import Method, MethodState
-from ifnoise_jax.runs.named_data import Trial, prepare_trial, train_trial
-from ifnoise_jax.runs.request import Request
 from ifnoise_jax.runtime.process import tune_process
 from ifnoise_jax.training.evaluation import NetworkSnapshot, state_of_rows
 

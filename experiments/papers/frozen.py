@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.runs.named_data import load_requested, prepare_trial
-from ifnoise_jax.runs.named_images import as_tables
-from ifnoise_jax.runs.request import Request
-from ifnoise_jax.runs.train import Asked, start_own
+from ifnoise_jax.audit.commands.named_data import load_requested, prepare_trial
+from ifnoise_jax.audit.commands.named_images import as_tables
+from ifnoise_jax.audit.commands.request import Request
+from ifnoise_jax.audit.commands.train import Asked, start_own
+from ifnoise_jax.audit.inputs.options import DataOptions
 from ifnoise_jax.runtime.process import tune_process
 
 from ..machine import hardware

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from ifnoise_jax.audit.duplicates import find_oddities
-from ifnoise_jax.encoders.choosing import ENGLISH
-from ifnoise_jax.encoders.image_features import embed
-from ifnoise_jax.encoders.sentences import SentenceEncoder
+from ifnoise_jax.audit.data.duplicates import find_oddities
+from ifnoise_jax.audit.encoders.choosing import ENGLISH
+from ifnoise_jax.audit.encoders.image_features import embed
+from ifnoise_jax.audit.encoders.sentences import SentenceEncoder
 from ifnoise_jax.models.hub import DINOV2, Pretrained
 from ifnoise_jax.runtime.process import tune_process
-from ifnoise_jax.tables.images import open_image, square_pixels
+from ifnoise_jax.support.images import open_image, square_pixels
 
 from ..field.wide import many_classes
 from .measuring import IFNOISE, measure

@@ -1,1 +1,1 @@
-"""Conclusions from predictions: wrong labels, their measured share, and duplicates."""
+"""The audit: users' files in, findings out. The library never imports it."""

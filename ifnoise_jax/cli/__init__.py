@@ -46,20 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return 141
     except KeyboardInterrupt:
-        message, status = (
-            "interrupted; answers are kept, and train --resume continues from the last checkpoint",
-            130,
-        )
+        message = "interrupted; answers are kept, and train --resume continues from the last checkpoint"
+        status = 130
     except (InputError, TrainingError, OSError, MemoryError) as error:
         message = str(error) or "out of memory; use less data or a smaller batch"
         status = 2 if isinstance(error, InputError) else 143 if isinstance(error, Terminated) else 1
     except Exception as error:
         if not distributed:
             raise
-        message, status = (
-            f"this host stopped, perhaps because another was lost ({error}); --resume continues",
-            1,
-        )
+        message = f"this host stopped, perhaps because another was lost ({error}); --resume continues"
+        status = 1
     print("ifnoise: error:", printable(" ".join(message.splitlines())), file=sys.stderr, flush=True)
     if distributed and argv is None:
         os._exit(status)  # an orderly exit would wait for hosts that may never come

@@ -97,9 +97,10 @@ def _add_labels(group: argparse._ArgumentGroup) -> None:
     )
     add("--no-vote", action="append", default=[], metavar="VALUE", help="a label that stands for none")
     add(
-        "--task", choices=("classes", "tags", "tokens"),
-        help="one class a row (the default), any number of tags a row, or a tag for each word",
-    )  # fmt: skip
+        "--task",
+        metavar="NAME",
+        help="classes: one a row (the default); tags: any number a row; tokens: a tag for each word",
+    )
     add("--tag-separator", metavar="TEXT", help="between the tags in a cell; default: | or ; or a comma")
     add(
         "--predictions", type=Path, action="extend", nargs="+", default=[], metavar="FILE",

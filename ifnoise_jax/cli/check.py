@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from ..runs.train import start_check
+from ..audit.commands.train import start_check
 from ..runtime.process import tune_process
 from .summary import Summary, summarize, tell
 

@@ -3,21 +3,26 @@
 from argparse import Namespace
 from pathlib import Path
 
+from ..audit.commands.export import exported_rows, for_file, label_studio_tasks
+from ..audit.files.formats.catalogue import is_conll, suffix_of
+from ..audit.files.run_files import CONFIG, read_json
+from ..audit.files.sheets import counted
+from ..audit.store.state import load_state
+from ..audit.tasks.catalogue import task_named
 from ..errors import InputError
-from ..runs.export import exported_rows, for_file, label_studio_tasks
 from ..runtime.process import tune_process
-from ..store.files import CONFIG, read_json
-from ..store.state import load_state
-from ..tables.formats.catalogue import is_conll, suffix_of
-from ..tables.sheets import counted
 from .output_file import require_free, write_whole
 from .summary import Summary
 
 
 def run(arguments: Namespace) -> Summary:
     tune_process()
-    out, folder, suffix = arguments.out, arguments.run, suffix_of(arguments.out).lower()
-    config, checked = read_json(folder / CONFIG), load_state(folder).checked or {}
+    out = arguments.out
+    folder = arguments.run
+    suffix = suffix_of(arguments.out).lower()
+    config = read_json(folder / CONFIG)
+    checked = load_state(folder).checked or {}
+    reads_conll = task_named(config.get("task")).reads_conll
     require_free(
         arguments,
         [Path(name) for name in (checked.get("source"), config["data"], config.get("votes")) if name],
@@ -33,10 +38,10 @@ def run(arguments: Namespace) -> Summary:
             "--answers FILE`."
         )
         return Summary(text, {"out": str(out), "tasks": len(tasks["data"]), "interface": interface})
-    if (by_word := is_conll(out, config.get("task"))) and arguments.soft:
+    if (by_word := is_conll(out, reads_conll)) and arguments.soft:
         raise InputError("a CoNLL file holds tags alone; for --soft, write .jsonl")
     columns, notes = exported_rows(folder, out.absolute().parent, arguments.soft, by_word)
-    write_whole(out, columns if by_word else for_file(columns, suffix), config.get("task"))
+    write_whole(out, columns if by_word else for_file(columns, suffix), reads_conll)
     count = len(next(iter(columns.values())))
     return Summary(
         "\n".join([f"Wrote {counted(count, 'row')} to {out}", *notes]),

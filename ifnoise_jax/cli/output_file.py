@@ -7,16 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..audit.files.formats.catalogue import is_conll, suffix_of, writer_for
+from ..audit.files.run_files import REVIEWS
+from ..audit.files.sheets import cell_text
+from ..audit.store.ownership import RECORD, owned_files
 from ..errors import InputError
-from ..store.files import REVIEWS
-from ..store.ownership import RECORD, owned_files
 from ..support.paths import is_remote
-from ..tables.formats.catalogue import is_conll, suffix_of, writer_for
-from ..tables.sheets import cell_text
 
 
 def require_free(arguments: Namespace, inputs: Iterable[Path]) -> None:
-    out, run = arguments.out, arguments.run
+    out = arguments.out
+    run = arguments.run
     writer_for(out)
     if out.is_dir():
         raise InputError("--out must be a new file, not a folder")
@@ -31,14 +32,14 @@ def require_free(arguments: Namespace, inputs: Iterable[Path]) -> None:
         raise InputError(f"{out} exists; choose another --out, or add --overwrite")
 
 
-def write_whole(out: Path, columns: Mapping[str, Sequence[Any]], task: str | None = None) -> None:
+def write_whole(out: Path, columns: Mapping[str, Sequence[Any]], by_word: bool = False) -> None:
     """A format without lists gets them as JSON."""
-    if not (is_conll(out, task) or re.search(r"json|parquet", suffix_of(out).lower())):
+    if not (is_conll(out, by_word) or re.search(r"json|parquet", suffix_of(out).lower())):
         columns = {
             name: [cell_text(each) if isinstance(each, list) else each for each in cells]
             for name, cells in columns.items()
         }
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
-        writer_for(out, task)(Path(scratch, out.name), columns)
+        writer_for(out, by_word)(Path(scratch, out.name), columns)
         Path(scratch, out.name).replace(out)

@@ -3,12 +3,11 @@
 import sys
 from argparse import Namespace
 
+from ..audit.commands.predict import Predictor
+from ..audit.files.formats.catalogue import is_conll
+from ..audit.files.sheets import counted
+from ..audit.inputs.options import FileOptions
 from ..errors import InputError
-from ..inputs.options import FileOptions
-from ..runs.predict import Predictor
-from ..runs.predicted_tables import predicted
-from ..tables.formats.catalogue import is_conll
-from ..tables.sheets import counted
 from .output_file import require_free, write_whole
 from .summary import Summary, printable
 
@@ -23,13 +22,14 @@ def run(arguments: Namespace) -> Summary:
         from ..runtime.process import tune_process
 
         tune_process()
-    by_word = is_conll(out, predictor.task)
+    by_word = is_conll(out, predictor.task.reads_conll)
     if by_word and arguments.probabilities:
         raise InputError("a CoNLL file holds tags alone; for --probabilities, write .jsonl")
-    columns, more, notes, labels = predicted(
-        predictor, arguments.data, FileOptions.among(vars(arguments)), by_word
-    )
-    write_whole(out, {**columns, **(more if arguments.probabilities else {})}, predictor.task)
+    found = predictor.predict(arguments.data, FileOptions.among(vars(arguments)), by_word)
+    notes = found.notes
+    labels = found.labels
+    columns = found.columns | found.probability_columns if arguments.probabilities else found.columns
+    write_whole(out, columns, by_word)
     for note in notes:
         print(printable(note), file=sys.stderr)
     count = sum(each is not None for each in labels)

@@ -3,9 +3,9 @@
 from argparse import Namespace
 from typing import Any
 
-from ..runs.review import remake_report
+from ..audit.commands.review import remake_report
+from ..audit.files.run_files import REPORT
 from ..runtime.process import tune_process
-from ..store.files import REPORT
 from .summary import Summary
 
 _STATUS = {"passed": 0, "failed": 3, "not measured": 4}
@@ -25,8 +25,10 @@ def _gate(interval: Any, limit: float) -> tuple[str, str]:
 
 def run(arguments: Namespace) -> Summary:
     tune_process()
-    metrics, path = remake_report(arguments.run), arguments.run / REPORT
-    text, figures = f"Wrote {path}", {**metrics, "report": str(path)}
+    metrics = remake_report(arguments.run)
+    path = arguments.run / REPORT
+    text = f"Wrote {path}"
+    figures = {**metrics, "report": str(path)}
     if arguments.fail_above is None:
         return Summary(text, figures)
     verdict, reason = _gate(metrics["wrong_share_interval"], arguments.fail_above)

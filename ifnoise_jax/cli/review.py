@@ -3,17 +3,18 @@
 import functools
 from argparse import Namespace
 
+from ..audit.commands.review import review, write_sheets
+from ..audit.commands.train import upgrade
+from ..audit.inputs.options import FileOptions
 from ..errors import InputError
-from ..inputs.options import FileOptions
-from ..runs.review import review, write_sheets
-from ..runs.train import upgrade
 from ..runtime.process import tune_process
 from .summary import Summary, summarize, tell
 
 
 def run(arguments: Namespace) -> Summary:
     tune_process()
-    folder, options = arguments.run, FileOptions.among(vars(arguments))
+    folder = arguments.run
+    options = FileOptions.among(vars(arguments))
     if arguments.sheets is not None and (arguments.answers or arguments.refit):
         raise InputError(
             "--sheets deals the round that waits; apply the answers first, in a command of its own"
@@ -26,8 +27,8 @@ def run(arguments: Namespace) -> Summary:
         paths = [str(path) for path in write_sheets(folder, arguments.sheets)]
         step = "Take each back, in any order, with --answers FILE --reviewer NAME."
         return Summary("\n".join([*(f"Wrote {path}" for path in paths), step]), {"sheets": paths})
-    from ..review.server import serve
-    from ..review.session import Session
+    from ..audit.review.server import serve
+    from ..audit.review.session import Session
 
     refit = functools.partial(review, folder, None, options, arguments.reviewer)
     serve(Session(folder, arguments.reviewer, refit), arguments.port, not arguments.no_browser)

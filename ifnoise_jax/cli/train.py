@@ -5,15 +5,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..auto.plans import AUTO
+from ..audit.auto.plans import AUTO
+from ..audit.commands.named_data import load_requested, run_named
+from ..audit.commands.own_data import run_named_auto
+from ..audit.commands.request import Request
+from ..audit.commands.train import folder_for, start_own
+from ..audit.inputs.options import DataOptions
+from ..audit.loading.own_images import load_own_images
 from ..datasets import DATASETS, is_named
-from ..datasets.own_images import load_own_images
 from ..errors import InputError, require_known
-from ..inputs.options import DataOptions
-from ..runs.named_data import load_requested, run_named
-from ..runs.own_data import run_named_auto
-from ..runs.request import Request
-from ..runs.train import folder_for, start_own
 from ..runtime.process import join_hosts, tune_process
 from .arguments import settings_among
 from .summary import Summary, summarize, tell
@@ -50,7 +50,8 @@ def _run_named(
 
 
 def run(arguments: Namespace) -> Summary | None:
-    data, settings = Path(arguments.data), settings_among(arguments)
+    data = Path(arguments.data)
+    settings = settings_among(arguments)
     given = [field.name for field in dataclasses.fields(DataOptions) if getattr(arguments, field.name)]
     if is_named(arguments.data.lower()) and not (given and data.exists()):
         if unfit := [name for name in given if not (arguments.encoder and name in ("encoder", "image_size"))]:
@@ -71,9 +72,7 @@ def run(arguments: Namespace) -> Summary | None:
             arguments, settings, lambda request: load_own_images(data, arguments.test, size, tell)
         )
     tune_process()
-    asked, place = (
-        (arguments.method, arguments.model, arguments.seed, settings),
-        (arguments.out, arguments.overwrite, arguments.resume),
-    )
+    asked = (arguments.method, arguments.model, arguments.seed, settings)
+    place = (arguments.out, arguments.overwrite, arguments.resume)
     folder, metrics = start_own(data, DataOptions.among(vars(arguments)), asked, place, tell)
     return summarize(metrics, folder)

@@ -4,7 +4,6 @@ Conventions: K classes; `logits` and `probs` are one example's prediction p of t
 `label` is the given, perhaps wrong, label y; T[i, j] = P(given = j | true = i). A key comes first.
 """
 
-from .annotators import annotator_transition, shrunk_share, skilled_column, vote_evidence
 from .compact import CompactMatrix
 from .dirichlet import (
     dirichlet_mean,
@@ -12,13 +11,13 @@ from .dirichlet import (
     dirichlet_schedule,
     dirichlet_update,
     sampled_confusion,
+    shrunk_share,
 )
 from .estimators import (
     anchor_indices,
     anchor_transition,
     counted_transition,
     dual_transition,
-    likelihood_transition,
 )
 from .fusion import (
     fuse,
@@ -76,7 +75,6 @@ __all__ = [
     "Transition",
     "anchor_indices",
     "anchor_transition",
-    "annotator_transition",
     "average_total_variation",
     "backward_loss",
     "bayes_posterior",
@@ -110,7 +108,6 @@ __all__ = [
     "kalman_gain",
     "label_margin",
     "label_smoothing_loss",
-    "likelihood_transition",
     "low_loss_posterior",
     "mae_loss",
     "min_norm_ptm",
@@ -131,7 +128,6 @@ __all__ = [
     "sampled_confusion",
     "sharpen",
     "shrunk_share",
-    "skilled_column",
     "small_loss_gate",
     "smallest_share",
     "symmetric_matrix",
@@ -139,6 +135,5 @@ __all__ = [
     "tridiagonal_matrix",
     "uncertainty",
     "update_tally",
-    "vote_evidence",
     "weigh_evidence",
 ]

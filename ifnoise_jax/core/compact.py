@@ -93,7 +93,9 @@ def square_roots(matrix: Matrix) -> Matrix:
 def _with_newcomers(counts: CompactMatrix, rows: Array, columns: Array, weights: Array) -> CompactMatrix:
     """Each row's first unlisted column takes the place of its weakest rival, if that has faded below it."""
     kept, spread, rivals, extra = counts
-    size, places, weakest = len(kept), jnp.arange(len(rows)), extra[rows].argmin(1)
+    size = len(kept)
+    places = jnp.arange(len(rows))
+    weakest = extra[rows].argmin(1)
     lost = extra[rows, weakest]
     is_new = (rows != columns) & (rivals[rows] != columns[:, None]).all(1) & (weights > lost)
     first = jnp.full(size, len(rows)).at[rows].min(jnp.where(is_new, places, len(rows)))
@@ -115,7 +117,8 @@ def add_counts(counts: Matrix, rows: Array, columns: Array, weights: Array, deca
         kept=decay * counts.kept, spread=decay * counts.spread, extra=decay * counts.extra
     )
     kept, spread, rivals, extra = _with_newcomers(faded, rows, columns, weights)
-    flipped, is_listed = weights * (rows != columns), rivals[rows] == columns[:, None]
+    flipped = weights * (rows != columns)
+    is_listed = rivals[rows] == columns[:, None]
     return CompactMatrix(
         kept.at[rows].add(weights - flipped),
         spread.at[rows].add(flipped * ~is_listed.any(1) / (len(kept) - 1)),

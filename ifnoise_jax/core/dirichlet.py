@@ -58,6 +58,25 @@ def dirichlet_update(
 
 
 @exact
+def shrunk_share(counts: Array, total: Scalar, prior: Scalar, strength: Scalar) -> Array:
+    """The mean of a Dirichlet posterior: (counts + s prior) / (total + s).
+
+    Args:
+        counts: any shape; how often each outcome was seen.
+        total: how many outcomes were seen in all.
+        prior: like `counts`, or one number; the shares that are expected before any is seen.
+        strength: s, the number of outcomes that the prior is worth.
+
+    Returns:
+        Shares, shaped like `counts`.
+
+    >>> shrunk_share(jnp.array([3.0, 0.0]), 3.0, jnp.array([0.0, 1.0]), 1.0).tolist()
+    [0.75, 0.25]
+    """
+    return (counts + strength * prior) / (total + strength)
+
+
+@exact
 def dirichlet_mean(concentration: Array) -> Array:
     """T[i] = A[i] / sum(A[i]), the point estimate (TV paper). An empty row gives the identity's.
 

@@ -1,7 +1,6 @@
 """Class-level estimates of T from a network's predictions of the given labels."""
 
 import chex
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -79,35 +78,11 @@ def dual_transition(probs: Array, label_counts: Array, percentile: Scalar | None
     Returns:
         [K, K], with rows that sum to 1.
     """
-    classes, confidence = probs.argmax(1), probs.max(1)
+    classes = probs.argmax(1)
+    confidence = probs.max(1)
     sums, rows = (jnp.zeros(probs.shape[1]).at[classes].add(each) for each in (confidence, 1))
     is_sure = confidence * rows[classes] >= 0.999 * sums[classes]  # rounding must not exclude a tie
     return anchor_transition(probs, percentile) @ counted_transition(classes, label_counts * is_sure[:, None])
-
-
-@exact
-def likelihood_transition(probs: Array, label_counts: Array, start: Array, steps: int = 100) -> Array:
-    """The T that maximises sum_n log (T^T p_n)_y, with p held fixed, by EM.
-
-    Unlike a count of predictions against labels, it does not take the mistakes that a calibrated p
-    expects to make for label noise.
-
-    Args:
-        probs: [N, K], each row's prediction.
-        label_counts: [N, K], each row's given labels, one-hot or as shares.
-        start: [K, K], the first T.
-        steps: the number of iterations.
-
-    Returns:
-        [K, K], with rows that sum to 1.
-    """
-    chex.assert_equal_shape([probs, label_counts])
-
-    def improve(_: Array, transition: Array) -> Array:
-        ratio = label_counts / jnp.maximum(probs @ transition, 1e-12)
-        return normalize_rows(transition * (probs.T @ ratio))
-
-    return jax.lax.fori_loop(0, steps, improve, start)
 
 
 def flip_targets(transition: Array) -> Array:

@@ -28,7 +28,7 @@ _UNSURE_ROWS = 10.0  # a shortfall of a few rows is chance
 
 
 class Tally(NamedTuple):
-    """Fading counts of a run's predicted classes and given labels.
+    """Running confusion counts: a run's predicted classes and given labels, with exponential decay.
 
     Attributes:
         predicted: [K], the rows predicted as each class.
@@ -99,8 +99,10 @@ def update_tally(
     chex.assert_rank(logits, 2)
     chex.assert_equal_shape([labels, weights])
     logits = jax.lax.stop_gradient(jnp.asarray(logits))
-    labels, weights = labels.reshape(len(logits), -1), weights.reshape(len(logits), -1)
-    classes, rows = logits.argmax(1), weights.sum(1)
+    labels = labels.reshape(len(logits), -1)
+    weights = weights.reshape(len(logits), -1)
+    classes = logits.argmax(1)
+    rows = weights.sum(1)
     is_first = jnp.arange(logits.shape[1]) == classes[:, None]
     # A logit of minus infinity, which masks a class, would otherwise stay in the sums for ever.
     margin = jnp.minimum(logits.max(1) - jnp.where(is_first, -jnp.inf, logits).max(1), 100)
@@ -119,17 +121,18 @@ def update_tally(
     )
 
 
-def _between(value: Array, ends: tuple[float, float]) -> Array:
+def _ramp(value: Array, ends: tuple[float, float]) -> Array:
     return jnp.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1)
 
 
-def _agreement(agreed: Array, rows: Array) -> Array:
+def _shrunk_agreement(agreed: Array, rows: Array) -> Array:
     """Each class's share of agreeing labels, shrunk towards that of all classes."""
     pooled = (agreed.sum() + 1) / (rows.sum() + 1)
     return (agreed + _POOLED_ROWS * pooled) / (rows + _POOLED_ROWS)
 
 
-def _above_chance(agreement: Array, rows: Array) -> Array:
+def _kappa(agreement: Array, rows: Array) -> Array:
+    """The mean agreement, from 0 at chance to 1 (Brennan and Prediger's kappa)."""
     return (len(rows) * normalize(rows, 0) @ agreement - 1) / (len(rows) - 1)
 
 
@@ -146,7 +149,8 @@ def _wrong_label_targets(counts: Matrix) -> Matrix:
     if isinstance(counts, CompactMatrix):
         return _repeated_targets(counts)
     others = 1 - jnp.eye(len(counts))
-    even, totals = 1 / (len(counts) - 1), (counts * others).sum(1, keepdims=True)
+    even = 1 / (len(counts) - 1)
+    totals = (counts * others).sum(1, keepdims=True)
     excess = others * (counts / jnp.maximum(totals, 1e-6) - even)
     by_chance = (1 - even) / (totals * jnp.sum(excess**2, 1, keepdims=True) + 1e-9)
     return jax.nn.relu(others * even + jax.nn.relu(1 - by_chance) * totals / (totals + 1) * excess)
@@ -166,34 +170,36 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2) -> GuardEvidence:
     >>> weigh_evidence(empty_tally(2)).transition.tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
-    size, sure_rows = len(tally.predicted), tally.sure.sum(1)
-    overall = _agreement(tally.agreed, tally.predicted)
-    when_sure = _agreement(tally.sure.diagonal(), sure_rows)
-    flips = scale_rows(_wrong_label_targets(tally.sure), 1 - when_sure)
+    size = len(tally.predicted)
+    sure_rows = tally.sure.sum(1)
+    agreement = _shrunk_agreement(tally.agreed, tally.predicted)
+    sure_agreement = _shrunk_agreement(tally.sure.diagonal(), sure_rows)
+    off_diagonal = scale_rows(_wrong_label_targets(tally.sure), 1 - sure_agreement)
     # How often the other classes get each label. The roots keep one confused neighbour from setting it.
-    floor = (square_roots(flips).sum(0) / (size - 1)) ** 2
+    background = (square_roots(off_diagonal).sum(0) / (size - 1)) ** 2
 
-    noisy = _between((1 - when_sure) / (1 - overall + 1e-3), _NOISY)
-    transition = scale_rows(flips, noisy, 1 - noisy * (1 - when_sure))
+    noise_share = _ramp((1 - sure_agreement) / (1 - agreement + 1e-3), _NOISY)
+    transition = scale_rows(off_diagonal, noise_share, 1 - noise_share * (1 - sure_agreement))
 
-    # A right prediction agrees as often as a sure one, and a mistaken one at the floor's rate.
-    right = (overall - floor) / jnp.maximum(when_sure - floor, 1e-3)
-    run_apart = _between(normalize(tally.predicted, 0) @ jnp.clip(right, 0, 1.1), _RUN_APART)
-    apart = _between(right * sure_rows / (sure_rows + 1), _CLASS_APART) * run_apart
+    # A right prediction agrees as often as a sure one, and a mistaken one at the background rate.
+    precision = (agreement - background) / jnp.maximum(sure_agreement - background, 1e-3)
+    run_is_separated = _ramp(normalize(tally.predicted, 0) @ jnp.clip(precision, 0, 1.1), _RUN_APART)
+    is_separated = _ramp(precision * sure_rows / (sure_rows + 1), _CLASS_APART) * run_is_separated
 
     # A network that has learnt little seems to meet the heaviest noise, under which it would learn no more.
-    all_gain, sure_gain = _above_chance(overall, tally.predicted), _above_chance(when_sure, sure_rows)
-    is_level = _between(all_gain / (jnp.abs(sure_gain) + 0.01), _LEVEL)
-    learnt = jnp.maximum(_between(sure_gain, _ABOVE_CHANCE), run_apart * is_level)
+    all_gain = _kappa(agreement, tally.predicted)
+    sure_gain = _kappa(sure_agreement, sure_rows)
+    is_level = _ramp(all_gain / (jnp.abs(sure_gain) + 0.01), _LEVEL)
+    learnt = jnp.maximum(_ramp(sure_gain, _ABOVE_CHANCE), run_is_separated * is_level)
 
-    # Inverting T would give a class that has already died no share. Labels above the floor always do.
-    excess = jax.nn.relu(normalize(tally.labelled, 1 / size) - floor)
-    due = normalize(excess / jnp.maximum(when_sure - floor, 0.1), 1 / size)
-    log_due = jnp.log(due + 0.02 / size)
-    evenness = evening / (evening + log_due.var() + 1e-12)
-    expected = jax.nn.softmax((1 - evenness) * log_due) * tally.recent.sum()
+    # Inverting T would give a class that has already died no share. Labels above the background always do.
+    excess = jax.nn.relu(normalize(tally.labelled, 1 / size) - background)
+    class_shares = normalize(excess / jnp.maximum(sure_agreement - background, 0.1), 1 / size)
+    log_shares = jnp.log(class_shares + 0.02 / size)
+    evenness = evening / (evening + log_shares.var() + 1e-12)
+    expected = jax.nn.softmax((1 - evenness) * log_shares) * tally.recent.sum()
     shortfall = jax.nn.relu(jnp.log((expected + _UNSURE_ROWS) / (tally.recent + _UNSURE_ROWS)))
-    return GuardEvidence(transition, apart * noisy, shortfall, evenness, learnt)
+    return GuardEvidence(transition, is_separated * noise_share, shortfall, evenness, learnt)
 
 
 @exact

@@ -22,7 +22,8 @@ def part_weights(features: Array, parts: Array, steps: int = 50) -> Array:
         [R], summing to 1.
     """
     chex.assert_rank([features, parts], [1, 2])
-    target, gram = jax.nn.relu(parts @ features), parts @ parts.T
+    target = jax.nn.relu(parts @ features)
+    gram = parts @ parts.T
     uniform = jnp.full(len(parts), 1 / len(parts))
     weights = jax.lax.fori_loop(0, steps, lambda _, h: h * target / (h @ gram + 1e-12), uniform)
     return normalize(weights, uniform)
@@ -112,7 +113,8 @@ def part_dependent_bases(probs: Array, weights: Array, prior: Array, ridge: Scal
     chex.assert_equal_shape_prefix([probs, weights], 1)
     num_rows, num_classes = probs.shape
     most = max(1, int(0.6 * num_rows / num_classes))  # a common class needs no more than an even one
-    ranked, counts = jax.lax.top_k(probs.T, most)[1], jnp.maximum(0.6 * probs.sum(0), 1)
+    ranked = jax.lax.top_k(probs.T, most)[1]
+    counts = jnp.maximum(0.6 * probs.sum(0), 1)
 
     def fit_class(own: tuple[Array, Array, Array]) -> Array:
         rows, count, prior_row = own

@@ -24,7 +24,8 @@ def log_weighted_sum(weights: Array, log_probs: Array) -> Array:
 
 def normalize(values: Array, fallback: Scalar, axis: int = -1) -> Array:
     """Scales `values` to sum to 1 along `axis`; a slice of zeros takes `fallback` instead."""
-    total, xp = values.sum(axis, keepdims=True), values.__array_namespace__()
+    total = values.sum(axis, keepdims=True)
+    xp = values.__array_namespace__()
     # The gradient of a quotient squares the divisor, which must not underflow.
     usable = total > 1e-18
     return xp.where(usable, values / xp.where(usable, total, 1), fallback)

@@ -38,7 +38,8 @@ _PIXELS = 3 * 32 * 32
 
 
 def _read_records(path: Path, label_bytes: int, num_classes: int) -> np.ndarray:
-    content, size = np.fromfile(path, np.uint8), label_bytes + _PIXELS
+    content = np.fromfile(path, np.uint8)
+    size = label_bytes + _PIXELS
     if len(content) % size or len(content) == 0:
         raise InputError(
             f"{path} is truncated: {len(content)} bytes are not whole images of {size}; replace the file"
@@ -65,7 +66,8 @@ def load_cifar10(data_dir: Path | None) -> Dataset:
     paths = locate(CIFAR10, data_dir)
     batches = [_read_records(path, 1, 10) for path in paths]
     _require_official_sizes(paths, batches, (10_000,) * 6)
-    train, test = _split(np.concatenate(batches[:5])), _split(batches[5])
+    train = _split(np.concatenate(batches[:5]))
+    test = _split(batches[5])
     return Dataset("cifar10", *train, *test, _CIFAR10_NAMES, cycle=_CIFAR10_CYCLE)
 
 

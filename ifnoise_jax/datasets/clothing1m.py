@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..tables.images import open_image, square_pixels
+from ..support.images import open_image, square_pixels
 from .dataset import Dataset, checked_labels
 from .streams import ImageStream
 
@@ -15,7 +15,8 @@ _CLASS_NAMES = (
 )  # fmt: skip
 _TRAIN = ("noisy_train_key_list.txt", "noisy_label_kv.txt")
 _TEST = ("clean_test_key_list.txt", "clean_label_kv.txt")
-_SIZE, _SIZE_BEFORE_CROP = 224, 256
+_SIZE = 224
+_SIZE_BEFORE_CROP = 256
 
 
 def _find_lists(data_dir: Path | None) -> tuple[Path, Path]:

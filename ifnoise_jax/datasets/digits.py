@@ -31,7 +31,8 @@ def load_digits(data_dir: Path | None) -> Dataset:
     from sklearn import datasets
 
     pixels, labels = datasets.load_digits(return_X_y=True)
-    images, labels = pixels.reshape(-1, 8, 8, 1).astype(np.uint8), labels.astype(np.int32)
+    images = pixels.reshape(-1, 8, 8, 1).astype(np.uint8)
+    labels = labels.astype(np.int32)
     # NumPy promises that the legacy generator's stream never changes.
     test, train = np.split(np.random.RandomState(0).permutation(len(labels)), [450])
     return Dataset("digits", images[train], labels[train], images[test], labels[test], _CLASS_NAMES)
@@ -42,7 +43,8 @@ def _read_svhn(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
     try:
         stored = loadmat(path)
-        images, labels = np.ascontiguousarray(stored["X"].transpose(3, 0, 1, 2)), stored["y"].ravel()
+        images = np.ascontiguousarray(stored["X"].transpose(3, 0, 1, 2))
+        labels = stored["y"].ravel()
     except Exception as error:  # SciPy raises half a dozen kinds for a short file
         raise InputError(
             f"{path} is truncated or is not SVHN's cropped digits ({error}); replace the file"

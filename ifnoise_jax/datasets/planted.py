@@ -1,6 +1,7 @@
 """`KIND:RATE`: corrupting a data set's labels, and keeping the truth for scoring."""
 
 import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -135,16 +136,23 @@ def add_noise(
     return NoisyLabels(np.asarray(jax.jit(sample_class)(draw_key, matrix[truth])), truth, matrix)
 
 
-def noisy_labels_of(key: Array, dataset: Dataset, noise: str, data_dir: Path | None) -> NoisyLabels:
-    """The training labels of a named set under any kind of `noise`, drawn or read."""
+def noisy_labels_of(
+    key: Array,
+    dataset: Dataset,
+    noise: str,
+    data_dir: Path | None,
+    read_labels: Callable[[Path, Sequence[str], int], np.ndarray],
+) -> NoisyLabels:
+    """The training labels of a named set under any kind of `noise`, drawn or read.
+
+    `read_labels` reads a user's file, given the class names and the number of rows.
+    """
     kind, argument = parse_noise(noise)
     truth = dataset.train_labels
     if kind == "human":
         labels = human_labels(dataset, argument.lower(), data_dir)
     elif kind == "file":
-        from ..tables.side_files import read_label_file
-
-        labels = read_label_file(Path(argument), dataset.class_names, len(truth))
+        labels = read_labels(Path(argument), dataset.class_names, len(truth))
     elif dataset.clean or kind == "none":
         return add_noise(key, dataset.train_inputs, truth, noise, dataset.num_classes, dataset.cycle)
     else:

@@ -15,7 +15,9 @@ class ImageStream:
     def __init__(
         self, read: Callable[[Any], np.ndarray], keys: np.ndarray, image_shape: Sequence[int]
     ) -> None:
-        self.read, self.keys, self.shape = read, keys, (len(keys), *image_shape)
+        self.read = read
+        self.keys = keys
+        self.shape = (len(keys), *image_shape)
 
     def __len__(self) -> int:
         return len(self.keys)

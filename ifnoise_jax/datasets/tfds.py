@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from ..errors import InputError
-from ..tables.images import open_image, square_pixels
+from ..support.images import open_image, square_pixels
 from .dataset import Dataset, checked_labels
 from .streams import ImageStream
 

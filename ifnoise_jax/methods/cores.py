@@ -13,7 +13,9 @@ from ..support.settings import About
 from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
 
 # As shares of the run: the authors' epochs 10, 40 and 30 of 100.
-_RAMP_START, _RAMP_END, _SIEVE_START = 0.1, 0.4, 0.3
+_RAMP_START = 0.1
+_RAMP_END = 0.4
+_SIEVE_START = 0.3
 
 
 class Frequencies(NamedTuple):

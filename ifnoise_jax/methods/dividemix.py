@@ -45,8 +45,10 @@ def _mean(values: Array, weights: Array) -> Array:
 
 def targets_of(guesses: Array, given: Array, clean: Array, threshold: float) -> tuple[Array, Array]:
     """For each network, the rows' targets before sharpening [2, B, K], and which count as labelled [2, B]."""
-    own, trust = jax.nn.softmax(guesses).mean(1), clean.T[::-1] * given.sum(1)
-    refined, labelled = trust[..., None] * given + (1 - trust[..., None]) * own, trust > threshold
+    own = jax.nn.softmax(guesses).mean(1)
+    trust = clean.T[::-1] * given.sum(1)
+    refined = trust[..., None] * given + (1 - trust[..., None]) * own
+    labelled = trust > threshold
     return jnp.where(labelled[..., None], refined, own.mean(0)), labelled
 
 
@@ -65,14 +67,16 @@ def dividemix(
     def warm_loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        given, log_probs = labels.dense(views.logits.shape[-1]), jax.nn.log_softmax(views.logits)
+        given = labels.dense(views.logits.shape[-1])
+        log_probs = jax.nn.log_softmax(views.logits)
         losses = ((confidence_penalty * jnp.exp(log_probs) - given) * log_probs).sum(-1)
         return _mean(losses, labels.weight[None]), _recorded(state, views.logits, given)
 
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        given, probs = labels.dense(views.logits.shape[-1]), jax.nn.softmax(views.logits)
+        given = labels.dense(views.logits.shape[-1])
+        probs = jax.nn.softmax(views.logits)
         targets, labelled = targets_of(views.guesses, given, state.rows.clean, threshold)
         mixed = jax.vmap(views.mixed)(sharpen(targets, 1 / temperature))
         fit = _mean(-(mixed * jax.nn.log_softmax(views.logits)).sum(-1), labelled)

@@ -98,7 +98,9 @@ def ilfc(
     def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
         in_fold, other = previous.state.rows
         helper = jnp.where(in_fold[:, None], other, jax.nn.softmax(previous.logits()))
-        matrix, labels, training = from_dual_t(previous), previous.labels, previous.training_rows
+        matrix = from_dual_t(previous)
+        labels = previous.labels
+        training = previous.training_rows
         scores = _estimate_confidence(helper, matrix, labels) if confidence is None else blank.rows.confidence
         means = _class_means(scores[training], labels.take(training), len(matrix))
         rows = IlfcRows(scores, jnp.take_along_axis(helper, labels.classes, 1), scores)

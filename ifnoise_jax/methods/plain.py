@@ -52,7 +52,8 @@ def mae(
     ) -> tuple[Array, MethodState]:
         # MAE's gradient is p_y times cross-entropy's, so a class that starts behind is never learnt.
         early = progress.epoch < head_start * progress.epochs
-        robust, plain = labels.mean(mae_loss, outputs.logits), labels.mean(cross_entropy, outputs.logits)
+        robust = labels.mean(mae_loss, outputs.logits)
+        plain = labels.mean(cross_entropy, outputs.logits)
         return jnp.where(early, plain, robust), state
 
     return (Stage("mae", Method(loss)),)

@@ -12,7 +12,9 @@ from ..support.settings import About
 from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
 
 _FLOOR = 1e-4
-_PAPER_START, _PAPER_EPOCHS, _PAPER_BATCH = 1e-8, 120, 128
+_PAPER_START = 1e-8
+_PAPER_EPOCHS = 120
+_PAPER_BATCH = 128
 
 
 class Excuses(NamedTuple):
@@ -24,7 +26,8 @@ class Excuses(NamedTuple):
 
 def example_loss(logits: Array, label: Array, excuses: Excuses) -> Array:
     given, predicted = (jax.nn.one_hot(index, len(logits)) for index in (label, logits.argmax()))
-    added, taken = excuses.u**2 * given, excuses.v**2 * (1 - given)
+    added = excuses.u**2 * given
+    taken = excuses.v**2 * (1 - given)
     # Cross-entropy cannot tell which class to take from, so v learns from the squared error alone.
     noisy = jnp.maximum(jax.nn.softmax(logits) + added - jax.lax.stop_gradient(taken), _FLOOR)
     return jnp.log(noisy.sum() / noisy[label]) + jnp.sum((predicted + added - taken - given) ** 2)
@@ -49,7 +52,8 @@ def sop(
 
     def learn_rows(rows: Excuses, gradient: Excuses, progress: Progress) -> Excuses:
         scale = len(rows.u) / _PAPER_BATCH
-        u, v = rows.u - scale * u_rate * gradient.u, rows.v - scale * v_rate * gradient.v
+        u = rows.u - scale * u_rate * gradient.u
+        v = rows.v - scale * v_rate * gradient.v
         return Excuses(u.clip(-1, 1), v.clip(-1, 1))
 
     return (Stage("sop", Method(loss, init, learn_rows=learn_rows)),)

@@ -57,11 +57,14 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        keys, posterior = jax.random.split(key, 3), state.shared
+        keys = jax.random.split(key, 3)
+        posterior = state.shared
         if len(posterior.concentration) <= MAX_CLASSES_TO_SAMPLE:
-            matrix, totals = dirichlet_sample(keys[0], posterior.concentration), 1.0
+            matrix = dirichlet_sample(keys[0], posterior.concentration)
+            totals = 1.0
         else:
-            matrix, totals = posterior.concentration, posterior.concentration.sum(1) + 1e-30
+            matrix = posterior.concentration
+            totals = posterior.concentration.sum(1) + 1e-30
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
         probs = jax.nn.softmax(outputs.logits)
         # With beta2 inside the counts, XLA adds them in place and never builds their K x K matrix.
@@ -109,7 +112,8 @@ def tvg(
         )
 
     def optimizer(problem: Problem) -> optax.GradientTransformation:
-        peak, rise = matrix_rate * 4000 / max(problem.steps, 100), max(problem.steps // 10, 1)
+        peak = matrix_rate * 4000 / max(problem.steps, 100)
+        rise = max(problem.steps // 10, 1)
         ramps = [optax.linear_schedule(0, peak, rise), optax.linear_schedule(peak, 0, problem.steps - rise)]
         return optax.adam(optax.join_schedules(ramps, [rise]))
 

@@ -37,7 +37,7 @@ def _refitted(snapshot: Snapshot) -> Array | None:
     logits = snapshot.logits(rows)
     if len(rows) < _HELD_OUT_ROWS_A_CLASS * logits.shape[1]:
         return None
-    from ..noise.fitting import likeliest_matrix  # it needs SciPy's solvers, which a correction does not
+    from ..label_models.em import likeliest_matrix  # it needs SciPy's solvers, which a correction does not
 
     classes, shares = map(np.asarray, snapshot.labels.take(rows))
     return jnp.asarray(likeliest_matrix(logits, Votes.from_columns(np.where(shares > 0, classes, -1))))

@@ -39,7 +39,8 @@ class Counts(NamedTuple):
 
 
 def _init(key: Array, problem: Problem) -> MethodState:
-    size, rate = problem.num_classes, min(0.5, problem.epochs / (_COUNTED_EPOCHS * problem.steps))
+    size = problem.num_classes
+    rate = min(0.5, problem.epochs / (_COUNTED_EPOCHS * problem.steps))
     counts = Counts(jnp.eye(size) / size, jnp.ones(size) / size, jnp.float32(rate), jnp.bool_(False))
     return MethodState(shared=counts, rows=jnp.zeros((problem.num_rows, size)))
 
@@ -69,11 +70,14 @@ def tv_if_mix(
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        counts, log_probs = state.shared, jax.nn.log_softmax(views.logits[0, 0])
-        given, real = labels.dense(log_probs.shape[1]), normalize(views.real * views.weights, 0)
+        counts = state.shared
+        log_probs = jax.nn.log_softmax(views.logits[0, 0])
+        given = labels.dense(log_probs.shape[1])
+        real = normalize(views.real * views.weights, 0)
         seen = jax.lax.stop_gradient(jnp.exp(log_probs))
         rows = target_momentum * state.rows + (1 - target_momentum) * seen
-        means, done = normalize(rows, counts.shares), progress.epoch / progress.epochs
+        means = normalize(rows, counts.shares)
+        done = progress.epoch / progress.epochs
         targets = posterior(means, counts, 1 + (sharpness - 1) * done * counts.heaviness, given)
         rate = counts.rate * views.real.mean()
         counted = counts._replace(

@@ -25,13 +25,16 @@ _PARTS = {
     "narrow": ("output.dense", "ffn.lin2"),
     "norm2": ("output.LayerNorm", "output_layer_norm"),
 }
-_DISTANCE_BUCKETS, _FARTHEST = 32, 128
+_DISTANCE_BUCKETS = 32
+_FARTHEST = 128
 
 
 def _distance_buckets(length: int) -> np.ndarray:
     """MPNet's bucket for each pair of places: exact nearby, and logarithmic further off."""
     ahead = np.arange(length) - np.arange(length)[:, None]
-    gap, half, exact = np.abs(ahead), _DISTANCE_BUCKETS // 2, _DISTANCE_BUCKETS // 4
+    gap = np.abs(ahead)
+    half = _DISTANCE_BUCKETS // 2
+    exact = _DISTANCE_BUCKETS // 4
     growth = np.log(np.maximum(gap, 1) / exact, dtype=np.float32) / np.float32(np.log(_FARTHEST / exact))
     far = np.minimum(exact + (growth * (half - exact)).astype(int), half - 1)
     return half * (ahead > 0) + np.where(gap < exact, gap, far)
@@ -45,7 +48,8 @@ class _Layer(nn.Module):
     @nn.compact
     def __call__(self, tokens: Array, bias: Array) -> Array:
         """`tokens` [B x L, width] stay flat, which XLA multiplies quickest. `bias` is [B, heads, L, L]."""
-        width, by_head = tokens.shape[1], (len(bias), bias.shape[2], self.heads, -1)
+        width = tokens.shape[1]
+        by_head = (len(bias), bias.shape[2], self.heads, -1)
         query, key, value = (
             nn.Dense(width, name=name)(tokens).reshape(by_head).swapaxes(1, 2)
             for name in ("query", "key", "value")
@@ -86,7 +90,8 @@ class Bert(nn.Module):
         if self.relative:
             distances = nn.Embed(_DISTANCE_BUCKETS, self.heads, name="distances")
             bias += jnp.moveaxis(distances(jnp.asarray(_distance_buckets(ids.shape[1]))), 2, 0)
-        layers, ends = [], middle * (self.depth // 4)
+        layers = []
+        ends = middle * (self.depth // 4)
         for index in range(self.depth - ends):
             tokens = _Layer(self.heads, self.hidden, self.epsilon, name=f"layer{index}")(tokens, bias)
             layers.append(tokens)
@@ -120,7 +125,8 @@ def load_bert(
 
     def part(*names: str) -> dict[str, np.ndarray]:
         name = next((name for name in names if f"{name}.weight" in stored), names[0])
-        weight, bias = stored[f"{name}.weight"], stored[f"{name}.bias"]
+        weight = stored[f"{name}.weight"]
+        bias = stored[f"{name}.bias"]
         return {"kernel" if weight.ndim == 2 else "scale": np.ascontiguousarray(weight.T), "bias": bias}
 
     positions = stored["embeddings.position_embeddings.weight"][first:]
@@ -138,10 +144,8 @@ def load_bert(
             ours: part(*(f"layer.{index}.{name}" for name in theirs)) for ours, theirs in _PARTS.items()
         }
     vocabulary, width = params["words"]["embedding"].shape
-    heads, hidden = (
-        config.get("num_attention_heads") or config["n_heads"],
-        len(params["layer0"]["widen"]["bias"]),
-    )
+    heads = config.get("num_attention_heads") or config["n_heads"]
+    hidden = len(params["layer0"]["widen"]["bias"])
     epsilon = config.get("layer_norm_eps", 1e-12)
     return Bert(vocabulary, len(positions), width, hidden, heads, depth, epsilon, relative), {
         "params": params

@@ -124,8 +124,10 @@ def _built(
     def norm(name: str) -> dict[str, np.ndarray]:
         return {"scale": tensors[f"{name}.weight"], "bias": tensors[f"{name}.bias"]}
 
-    stored, patches = tensors["embeddings.position_embeddings"][0], "embeddings.patch_embeddings.projection"
-    width, side = stored.shape[1], round(np.sqrt(len(stored) - 1))
+    stored = tensors["embeddings.position_embeddings"][0]
+    patches = "embeddings.patch_embeddings.projection"
+    width = stored.shape[1]
+    side = round(np.sqrt(len(stored) - 1))
     resample = _bicubic(side, size // PATCH)
     grid = np.einsum(
         "ai,bj,ijw->abw", resample, resample, stored[1:].reshape(side, side, width), optimize=True
@@ -149,5 +151,6 @@ def _built(
             **{f"norm{number}": norm(f"{layer}.norm{number}") for number in (1, 2)},
             **{f"scale{number}": tensors[f"{layer}.layer_scale{number}.lambda1"] for number in (1, 2)},
         }
-    hidden, heads = len(params["block0"]["widen"]["bias"]), config.get("num_attention_heads", width // 64)
+    hidden = len(params["block0"]["widen"]["bias"])
+    heads = config.get("num_attention_heads", width // 64)
     return DinoV2(width, depth, hidden, heads, config.get("layer_norm_eps", 1e-6), gated), {"params": params}

@@ -10,7 +10,8 @@ import numpy as np
 from ..errors import InputError
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
-DINOV2, DINOV2_PATCH = "facebook/dinov2-small", 14
+DINOV2 = "facebook/dinov2-small"
+DINOV2_PATCH = 14
 # The models that have been checked against their PyTorch outputs, or that a method's name stands for.
 REVISIONS = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",

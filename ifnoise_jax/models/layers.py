@@ -71,7 +71,8 @@ class Network(nn.Module):
         if not train or rate == 0:
             return inputs
         keys = example_keys(self.make_rng("dropout"), len(inputs), self.axis_name)
-        size, dropped = inputs[0].size, round(256 * rate)
+        size = inputs[0].size
+        dropped = round(256 * rate)
         # Random bits are the cost, so each word serves four units.
         words = jax.vmap(lambda key: jax.random.bits(key, (-(-size // 4),)))(keys)
         draws = jnp.concatenate([(words >> shift) & 255 for shift in (0, 8, 16, 24)], 1)[:, :size]
@@ -93,6 +94,7 @@ def input_scaling(inputs: Any) -> dict[str, np.ndarray]:
     is_table = isinstance(inputs, np.ndarray) and inputs.ndim == 2  # a sample could miss a rare column
     sample = inputs if is_table else inputs[np.arange(0, len(inputs), -(-len(inputs) // wanted))]
     values = np.asarray(sample, np.float32).reshape(-1, inputs.shape[-1])
-    mean, deviation = values.mean(0, np.float64), values.std(0, np.float64)
+    mean = values.mean(0, np.float64)
+    deviation = values.std(0, np.float64)
     varies = deviation > np.maximum(1e-6 * np.abs(mean), 1e-18)  # its square must not underflow
     return {"mean": mean.astype(np.float32), "deviation": np.where(varies, deviation, 1).astype(np.float32)}

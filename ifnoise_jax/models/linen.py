@@ -51,7 +51,8 @@ def init_network(key: Array, module: nn.Module, example: PyTree) -> dict[str, Py
 def _run_linen(
     module: nn.Module, variables: PyTree, inputs: PyTree, key: Array | None
 ) -> tuple[Any, list[Array], PyTree]:
-    dense_inputs, train = [], key is not None
+    dense_inputs = []
+    train = key is not None
 
     def in_mode(bridged: Any, *args: Any, **kwargs: Any) -> Any:
         bridged.train() if train else bridged.eval()

@@ -42,7 +42,8 @@ def as_damage(folder: str | Path, *more: type[Exception]) -> Iterator[None]:
 def _nested(flat: dict[str, Any]) -> PyTree:
     tree: dict[str, Any] = {}
     for name, leaf in flat.items():
-        (*parents, last), node = name.split("/"), tree
+        *parents, last = name.split("/")
+        node = tree
         for parent in parents:
             node = node.setdefault(parent, {})
         node[last] = leaf
@@ -61,5 +62,6 @@ def read_model_files(folder: str | Path) -> ModelFiles:
         variables = _nested(load(weights))
         if not is_intact(description, weights):
             raise InputError(f"the model in {folder} is damaged: its files do not match their checksum")
-        shape, num_classes = tuple(description["input_shape"]), description["num_classes"]
+        shape = tuple(description["input_shape"])
+        num_classes = description["num_classes"]
         return ModelFiles(variables, shape, num_classes, description["architecture"], version)

@@ -49,7 +49,8 @@ class NnxNetwork:
         self, variables: PyTree, inputs: PyTree, key: Array | None, mode: dict[str, Any]
     ) -> tuple[Any, list[Array], PyTree]:
         """The logits, the input of each `nnx.Linear`, and the collections that changed."""
-        module, seen = self.rebuilt(variables, key is not None), []
+        module = self.rebuilt(variables, key is not None)
+        seen = []
         for index, (_, node) in enumerate(nnx.iter_graph(module)):
             if isinstance(node, nnx.RngKey) and key is not None:
                 shape = node[...].shape

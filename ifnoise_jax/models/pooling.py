@@ -78,7 +78,8 @@ def pooled_convolution(images: Array, kernel: Array) -> Array:
         return max_pool(
             jax.lax.conv_general_dilated(images, kernel, (1, 1), "SAME", dimension_numbers=layout)
         )
-    rows, columns = images.shape[1] // 2, images.shape[2] // 2
+    rows = images.shape[1] // 2
+    columns = images.shape[2] // 2
     padded = jnp.pad(images, ((0, 0), (1, 1), (1, 1), (0, 0)))[:, : 2 * rows + 2, : 2 * columns + 2]
     cells = padded.reshape(len(images), rows + 1, 2, columns + 1, -1)
     strips = [

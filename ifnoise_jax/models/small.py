@@ -10,7 +10,8 @@ from jax import Array
 from .layers import FEW_CHANNELS, Network, flatten, input_scaling
 from .pooling import max_pool
 
-_PIXELS_TO_WHITEN_BY, _WHITENING_FLOOR = 500_000, 0.003
+_PIXELS_TO_WHITEN_BY = 500_000
+_WHITENING_FLOOR = 0.003
 
 
 class Perceptron(Network):
@@ -40,7 +41,8 @@ class SmallCNN(Network):
     @nn.nowrap
     def measure(self, inputs: Any) -> dict[str, np.ndarray]:
         """Adds the matrix that decorrelates 3 x 3 patches, so that faint detail is learnt early."""
-        scaling, (rows, height, width, channels) = input_scaling(inputs), inputs.shape
+        scaling = input_scaling(inputs)
+        rows, height, width, channels = inputs.shape
         if channels > FEW_CHANNELS or min(height, width) < 2:
             return scaling
         sample = inputs[np.arange(0, rows, 1 + rows * height * width // _PIXELS_TO_WHITEN_BY)]

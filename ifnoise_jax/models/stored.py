@@ -128,7 +128,8 @@ class Model:
         arrays = {name: np.array(leaf, order="C") for name, leaf in flat.items()}
         if any(array.dtype == object for array in arrays.values()):
             raise InputError("this model holds an estimator of your own, so only pickle can store it")
-        path, weights = as_path(folder), save(arrays)
+        path = as_path(folder)
+        weights = save(arrays)
         make_folder(path)
         description = {
             "format_version": FORMAT_VERSION,

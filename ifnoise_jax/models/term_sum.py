@@ -28,7 +28,8 @@ def summed(terms: Iterable[tuple[float, Term]], bias: np.ndarray) -> tuple[Sum, 
     for share, term in terms:
         key = term.kind, term.block, id(term.basis)
         weights = share * term.weights + (merged[key].weights if key in merged else 0)
-        merged[key], bias = term._replace(weights=weights), bias + share * term.bias
+        merged[key] = term._replace(weights=weights)
+        bias = bias + share * term.bias
     params = {
         f"term{index}": {**term.basis, "weights": term.weights} for index, term in enumerate(merged.values())
     }

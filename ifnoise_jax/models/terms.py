@@ -31,7 +31,9 @@ def scaled(basis: Basis, values: Any) -> Any:
 
 def similarities(basis: Basis, values: Any) -> Any:
     """A Gaussian kernel between each row and each landmark."""
-    rows, landmarks, xp = scaled(basis, values), basis["landmarks"], values.__array_namespace__()
+    rows = scaled(basis, values)
+    landmarks = basis["landmarks"]
+    xp = values.__array_namespace__()
     distances = (rows**2).sum(1, keepdims=True) - 2 * (rows @ landmarks.T) + (landmarks**2).sum(1)
     return xp.exp(-basis["sharpness"] * xp.maximum(distances, 0))
 
@@ -42,11 +44,13 @@ def hidden_layer(basis: Basis, values: Any) -> Any:
 
 def leaves(basis: Basis, values: Any) -> Any:
     """Each tree's value for each row. The trees are full, and their nodes are listed level by level."""
-    xp, (num_trees, num_splits) = values.__array_namespace__(), basis["columns"].shape
+    xp = values.__array_namespace__()
+    num_trees, num_splits = basis["columns"].shape
     columns, thresholds, ends = (
         xp.asarray(basis[name]).ravel() for name in ("columns", "thresholds", "leaves")
     )
-    columns, trees = columns.astype(int), xp.arange(num_trees)
+    columns = columns.astype(int)
+    trees = xp.arange(num_trees)
     node = xp.zeros((len(values), num_trees), int)
     for _ in range(num_splits.bit_length()):
         place = trees * num_splits + node

@@ -110,7 +110,8 @@ class Votes(NamedTuple):
         shape = (self.num_rows, slot.max(initial=0) + 1)
         classes: Any = np.zeros(shape, np.int32)
         counts: Any = np.zeros(shape, np.float32)
-        classes[row, slot], counts[row, slot] = label, np.bincount(pair, weights)
+        classes[row, slot] = label
+        counts[row, slot] = np.bincount(pair, weights)
         return Labels(classes, counts)
 
     def distributions(self) -> Labels:

@@ -66,7 +66,8 @@ class Examples:
             raise InputError(
                 "this data set repeats for ever; give it without .repeat(), as train makes the epochs"
             )
-        self.source, self.holds_labels = source, holds_labels
+        self.source = source
+        self.holds_labels = holds_labels
         first = self[np.zeros(1, int)]
         self.shape = (len(source), *getattr(first, "shape", (1,))[1:])
 

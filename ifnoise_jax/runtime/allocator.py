@@ -4,7 +4,9 @@ import ctypes
 import importlib.util
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
 _ACCELERATOR_PACKAGES = ("jax_plugins", "libtpu")
 
 

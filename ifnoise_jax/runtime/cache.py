@@ -32,7 +32,8 @@ def trim(folder: Path, most: int = MOST_COMPILED_BYTES) -> None:
 
 def replace_damaged_programs(folder: Path) -> None:
     """JAX warns of an entry that was cut short, and compiles again, but never writes over the entry."""
-    show, pattern = warnings.showwarning, r"Error reading persistent compilation cache entry for '([^']+)'"
+    show = warnings.showwarning
+    pattern = r"Error reading persistent compilation cache entry for '([^']+)'"
 
     def delete_or_show(message: Warning | str, *where: Any, **options: Any) -> None:
         if not (damaged := re.match(pattern, str(message))):

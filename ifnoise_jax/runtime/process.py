@@ -28,7 +28,8 @@ def tune_process() -> None:
 
 def devices_of_a_lone_task(environment: Mapping[str, str]) -> list[int] | None:
     """Under Slurm, JAX gives each task one GPU. A task that has its node to itself should have them all."""
-    nodes, visible = environment.get("SLURM_STEP_NUM_NODES"), environment.get("CUDA_VISIBLE_DEVICES")
+    nodes = environment.get("SLURM_STEP_NUM_NODES")
+    visible = environment.get("CUDA_VISIBLE_DEVICES")
     count = len(visible.split(",")) if visible else int(environment.get("SLURM_GPUS_ON_NODE", 0))
     return list(range(count)) if count and nodes and nodes == environment.get("SLURM_NTASKS") else None
 

@@ -17,7 +17,9 @@ class ProgressBar:
     def __init__(
         self, doing: str, total: int, done: int = 0, seconds: float = 10, shown: bool = True
     ) -> None:
-        self._doing, self._total, self._seconds = doing, total, seconds
+        self._doing = doing
+        self._total = total
+        self._seconds = seconds
         self._done = self._done_before = done
         self._began = self._last_line = monotonic()
         quiet = None if shown else True  # None: quiet but on a terminal

@@ -46,7 +46,8 @@ class Setting(NamedTuple):
             number = float(value) if isinstance(value, str | numbers.Real) else math.nan
         except ValueError:
             number = math.nan
-        low, high = self.about.low, self.about.high
+        low = self.about.low
+        high = self.about.high
         if not (math.isfinite(number) and low <= number <= high) or (whole and number % 1):
             limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
             raise InputError(f"{self.name} must be a {'whole ' * whole}number {limits}, not {value!r}")

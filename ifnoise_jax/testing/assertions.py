@@ -59,7 +59,8 @@ def _program(subject: Any, shape: tuple[int, int], how: str) -> Run:
     run = _run_loss(subject, axis_name) if callable(subject) else _run_method(subject, *shape, axis_name)
     if how != "pmap":
         return jax.jit(run) if how == "jit" else jax.disable_jit()(run)
-    count, pmapped = jax.local_device_count(), jax.pmap(run, axis_name, in_axes=(0, 0, 0, None))
+    count = jax.local_device_count()
+    pmapped = jax.pmap(run, axis_name, in_axes=(0, 0, 0, None))
 
     def spread(*given: Any) -> Any:
         parts = (np.reshape(each, (count, -1, *each.shape[1:])) for each in given[:3])
@@ -72,7 +73,8 @@ def _program(subject: Any, shape: tuple[int, int], how: str) -> Run:
 def _results(
     subject: Any, logits: Any, labels: Any, transition: Any, how: str = "jit"
 ) -> tuple[Array, Array]:
-    logits, labels = jnp.asarray(logits, jnp.float32), jnp.asarray(labels)
+    logits = jnp.asarray(logits, jnp.float32)
+    labels = jnp.asarray(labels)
     if logits.ndim != 2 or labels.shape != logits.shape[:1]:
         raise InputError(f"give logits [B, K] and labels [B], not {logits.shape} and {labels.shape}")
     program = _program(tuple(subject) if isinstance(subject, list) else subject, logits.shape, how)
@@ -152,7 +154,8 @@ def assert_same_after_renaming(
         tolerance: both relative and absolute.
     """
     values, slopes = _results(subject, logits, labels, transition)
-    classes, matrix = np.arange(np.shape(logits)[1]), _or_usual(transition, logits)
+    classes = np.arange(np.shape(logits)[1])
+    matrix = _or_usual(transition, logits)
     for order in (np.roll(classes, 1), np.r_[1, 0, classes[2:]]):  # every renaming is made of these two
         renamed = np.asarray(logits)[:, order], np.argsort(order)[np.asarray(labels)], matrix[order][:, order]
         _assert_close(_results(subject, *renamed), (values, slopes[..., order]), tolerance)

@@ -104,11 +104,13 @@ def train(
     Returns:
         The model, the noise matrix and the history.
     """
-    choice, stream = choose(method, model, settings), None
+    choice = choose(method, model, settings)
+    stream = None
     is_own = not isinstance(model, str | None)
     if labels is None and not hasattr(inputs, "__getitem__"):
         choice, stream = _streamed(inputs, choice, num_classes, is_own)
-        inputs, labels = stream.sample, stream.columns
+        inputs = stream.sample
+        labels = stream.columns
     inputs, votes, num_classes = checked_data(inputs, labels, num_classes, is_own)
     watching = Watching(monitor, callback, progress)
     result = train_chosen(
@@ -157,7 +159,8 @@ def train_chosen(
     stream: BatchStream | None = None,
 ) -> Result:
     """`train`, once its arguments are checked."""
-    setup, checkpoints = resolve_setup(choice, inputs.shape, num_classes), None
+    setup = resolve_setup(choice, inputs.shape, num_classes)
+    checkpoints = None
     if checkpoint_dir is not None:
         # Format 1 knew integer inputs as floats.
         known = (

@@ -25,9 +25,11 @@ def crop_and_flip(key: Array, image: Array, shift: float | None = None) -> Array
 
 
 def _warped(image: Array, angle: Array, shear: Array, zoom: Array) -> Array:
-    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    cos = jnp.cos(angle)
+    sin = jnp.sin(angle)
     rows, columns = (jnp.arange(size) - (size - 1) / 2 for size in image.shape[:2])
-    down, across = zoom * rows[:, None], zoom * (columns + shear * rows[:, None])
+    down = zoom * rows[:, None]
+    across = zoom * (columns + shear * rows[:, None])
     places = [cos * down - sin * across - rows[0], sin * down + cos * across - columns[0]]
     return jax.vmap(lambda plane: map_coordinates(plane, places, order=1, mode="mirror"), 2, 2)(image)
 
@@ -43,7 +45,8 @@ def distort(key: Array, image: Array) -> Array:
     The result keeps the image's type and its range of values.
     """
     draws = jax.random.uniform(key, (8,), minval=-1)
-    low, high = image.min().astype(jnp.float32), image.max().astype(jnp.float32)
+    low = image.min().astype(jnp.float32)
+    high = image.max().astype(jnp.float32)
     warped = _warped(image - low, _TURN * draws[0], _SHEAR * draws[1], 1 + _ZOOM * draws[2])
     changed = jnp.clip(low + _recoloured(warped, *(_COLOUR * draws[3:6])), low, high)
     near = [

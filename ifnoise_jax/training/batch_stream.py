@@ -12,7 +12,8 @@ from ..rows.arrays import PyTree
 from ..rows.labels import Labels, Votes, check_labels
 from ..rows.sources import as_source, split_example
 
-_ROWS_TO_KEEP, _BYTES_TO_KEEP = 10_000, 2**28
+_ROWS_TO_KEEP = 10_000
+_BYTES_TO_KEEP = 2**28
 
 
 class BatchStream:
@@ -21,12 +22,16 @@ class BatchStream:
     def __init__(
         self, batches: Iterable[Any], num_classes: int, steps_an_epoch: int, keep_integers: bool
     ) -> None:
-        self._source, self._num_classes, self._keep_integers = batches, num_classes, keep_integers
-        self._iterator, self._first = iter(batches), []
+        self._source = batches
+        self._num_classes = num_classes
+        self._keep_integers = keep_integers
+        self._iterator = iter(batches)
+        self._first = []
         rows = size = 0
         for batch in itertools.islice(self._iterator, steps_an_epoch):
             self._first.append(pair := self._checked(batch))
-            rows, size = rows + len(pair[1]), size + sum(leaf.nbytes for leaf in jax.tree.leaves(pair[0]))
+            rows = rows + len(pair[1])
+            size = size + sum(leaf.nbytes for leaf in jax.tree.leaves(pair[0]))
             if rows >= _ROWS_TO_KEEP or size >= _BYTES_TO_KEEP:
                 break
         if not self._first:

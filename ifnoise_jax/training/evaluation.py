@@ -30,7 +30,8 @@ class Evaluator:
     """A module's forward pass in evaluation mode, compiled for one batch size."""
 
     def __init__(self, module: nn.Module, layout: Layout, batch_size: int) -> None:
-        self.layout, self.batch_size = layout, batch_size
+        self.layout = layout
+        self.batch_size = batch_size
 
         @functools.partial(jax.jit, static_argnums=(3, 4), out_shardings=layout.replicated)
         def forward(variables: PyTree, block: Array, rows: Array, resident: bool, field: str) -> Array:
@@ -87,7 +88,8 @@ def _by_the_others(logits: Array, labels: Labels, expected: Array) -> Array:
 
     The method's T is only the prior. Alone it would favour early epochs, whose T still covers mistakes.
     """
-    predicted, size = logits.argmax(1), logits.shape[1]
+    predicted = logits.argmax(1)
+    size = logits.shape[1]
     own = labels.dense(size)
     others = jax.ops.segment_sum(own, predicted, size)[predicted] - own
     return normalize(others + _PRIOR_ROWS * ((1 - _SURPRISES) * expected + _SURPRISES / size), 1 / size)
@@ -102,7 +104,8 @@ def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -
     def loss(probs: Array) -> Array:
         return labels.mean(lambda row, label: -safe_log(row[label]), probs)
 
-    soft, hard = expected(jax.nn.softmax(logits)), expected(jax.nn.one_hot(logits.argmax(1), logits.shape[1]))
+    soft = expected(jax.nn.softmax(logits))
+    hard = expected(jax.nn.one_hot(logits.argmax(1), logits.shape[1]))
     return {
         "accuracy": labels.mean(lambda row, label: row.argmax() == label, soft),
         "loss": loss(soft),
@@ -118,7 +121,8 @@ def validation_scores(snapshot: Snapshot) -> dict[str, float]:
     rows = snapshot.validation_rows
     if len(rows) == 0:
         return {}
-    state, labels = state_of_rows(snapshot.state, rows), snapshot.labels.take(rows)
+    state = state_of_rows(snapshot.state, rows)
+    labels = snapshot.labels.take(rows)
     scores = _score(snapshot.method.transition, state, snapshot.logits(rows), labels)
     return {f"validation_{name}": float(scores[name]) for name in ("accuracy", "loss", "hard_loss")}
 

@@ -16,14 +16,16 @@ from ..rows.sources import Tree
 from .sharding import Layout
 
 _RESIDENT_BYTES = 2**31
-_READERS, _READ_AHEAD = min(os.cpu_count() or 1, 32), 2
+_READERS = min(os.cpu_count() or 1, 32)
+_READ_AHEAD = 2
 
 
 class Feed:
     """`inputs` is an array, or anything with a length and a shape that an array of row numbers indexes."""
 
     def __init__(self, inputs: Any, layout: Layout) -> None:
-        self.inputs, self.layout = inputs, layout
+        self.inputs = inputs
+        self.layout = layout
         arrays = inputs.arrays if isinstance(inputs, Tree) else inputs
         sizes = [leaf.nbytes if type(leaf) is np.ndarray else np.inf for leaf in jax.tree.leaves(arrays)]
         self.resident = (

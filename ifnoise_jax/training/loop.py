@@ -109,17 +109,17 @@ def compile_step(
     def step(
         state: TrainState, key_data: Array, order: Array | None, labels: Labels, block: PyTree
     ) -> TrainState:
-        rows, real = jax.numpy.zeros(len(labels.classes), int), None
+        rows = jax.numpy.zeros(len(labels.classes), int)
+        real = None
         if order is not None:
             line = order[state.step % len(order)]
-            (labels, rows), real = batch_labels(labels, line), line >= 0
+            labels, rows = batch_labels(labels, line)
+            real = line >= 0
         batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows, real)
         return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
 
-    options, where = (
-        compiler_options(state.variables["params"]),
-        jax.tree.map(lambda leaf: leaf.sharding, state),
-    )
+    options = compiler_options(state.variables["params"])
+    where = jax.tree.map(lambda leaf: leaf.sharding, state)
     return jax.jit(step, donate_argnums=0, out_shardings=where, compiler_options=options)
 
 
@@ -146,20 +146,25 @@ class Loop:
         watching: Watching | None = None,
         stream: BatchStream | None = None,
     ) -> None:
-        recipe, module, options = setup.recipe, setup.module, setup.options
-        self.key, self.setup, self.recipe, self.options, self.stream = key, setup, recipe, options, stream
-        self.initialize, self.checkpoints, self.watching = (
-            setup.initializer(inputs),
-            checkpoints,
-            watching or Watching(),
-        )
+        recipe = setup.recipe
+        module = setup.module
+        options = setup.options
+        self.key = key
+        self.setup = setup
+        self.recipe = recipe
+        self.options = options
+        self.stream = stream
+        self.initialize = setup.initializer(inputs)
+        self.checkpoints = checkpoints
+        self.watching = watching or Watching()
         self.layout = Layout(options.batch_size, devices)
         self.feed = Feed(inputs, self.layout)
         training_rows, validation_rows = split_rows(
             jax.random.fold_in(key, 0), labels, options.validation_share
         )
         plans = plan_stages(recipe, options, labels, training_rows, num_classes, stream is not None)
-        self.learners, self.rows_of_stage = setup.learners(plans), [plan.rows for plan in plans]
+        self.learners = setup.learners(plans)
+        self.rows_of_stage = [plan.rows for plan in plans]
         if stream and options.margins:
             raise InputError(
                 "margins are kept by row, which an iterator cannot name; give arrays or a Grain MapDataset"
@@ -222,7 +227,9 @@ class Loop:
     def _begin_stage(self, before: TrainState | None) -> TrainState:
         previous = None if before is None else self._chosen(before)
         index = 0 if before is None else self.record.stage + 1
-        stage, learner, keys = self.recipe[index], self.learners[index], StageKeys.derive(self.key, index)
+        stage = self.recipe[index]
+        learner = self.learners[index]
+        keys = StageKeys.derive(self.key, index)
         same_optimizer = learner.optimizer is self.learners[index - 1].optimizer
         state = first_train_state(keys, stage, learner, self.initialize, previous, before, same_optimizer)
         self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
@@ -230,7 +237,8 @@ class Loop:
         return self._placed(state)
 
     def _run_stage(self, state: TrainState, progress: ProgressBar, stop: threading.Event) -> TrainState:
-        learner, keys = self.learners[self.record.stage], StageKeys.derive(self.key, self.record.stage)
+        learner = self.learners[self.record.stage]
+        keys = StageKeys.derive(self.key, self.record.stage)
         step = compile_step(learner, self.layout, self.feed.resident is not None, state)
         where = jax.tree.map(lambda leaf: leaf.sharding, state)
         end_epoch = jax.jit(learner.end_epoch, donate_argnums=0, out_shardings=where)
@@ -272,7 +280,8 @@ class Loop:
             )
 
     def _close_epoch(self, state: TrainState, epoch: int, loss: float) -> None:
-        record, stage = self.record, self.recipe[self.record.stage]
+        record = self.record
+        stage = self.recipe[self.record.stage]
         snapshot = self._snapshot(state.model_variables, state.method)
         scores = {"loss": loss, **validation_scores(snapshot)}
         number = len(record.history) + 1
@@ -285,7 +294,8 @@ class Loop:
         if score is None:
             record.best_epoch = number
         elif record.best_score is None or score >= record.best_score:
-            record.best_score, record.best_epoch = score, number
+            record.best_score = score
+            record.best_epoch = number
             self.best = to_host(state.model_variables), snapshot.state
         out_of_patience = number - record.best_epoch >= (self.options.patience or math.inf)
         record.stage_done = out_of_patience or epoch + 1 == self.learners[record.stage].problem.epochs
@@ -298,10 +308,8 @@ class Loop:
 
     def _save(self, state: TrainState) -> None:
         if self.checkpoints:
-            trees, record = (
-                {"state": to_host(state), "best": self.best},
-                {"loop": dataclasses.asdict(self.record)},
-            )
+            trees = {"state": to_host(state), "best": self.best}
+            record = {"loop": dataclasses.asdict(self.record)}
             self.checkpoints.save(self.record.total_steps, trees, {**record, "own_parts": self._own_parts})
 
     @functools.cached_property
@@ -320,7 +328,8 @@ class Loop:
         if stored is None:
             return None
         require_same_parts(stored[1].get("own_parts", {}), self._own_parts)
-        leaves, self.record = stored[0], Record(**stored[1]["loop"])
+        leaves = stored[0]
+        self.record = Record(**stored[1]["loop"])
         learner = self.learners[self.record.stage]
         blank = learner.method.init(self.key, learner.problem)
         shape = jax.eval_shape(learner.initial_state, self.initialize(self.key), blank)

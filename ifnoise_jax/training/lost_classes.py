@@ -7,7 +7,8 @@ import numpy as np
 from ..methods.protocol import Snapshot
 
 _ALMOST_NONE = 0.05  # predictions for each label
-_ROWS_A_CLASS, _ROWS_IN_ALL = 100, 20_000
+_ROWS_A_CLASS = 100
+_ROWS_IN_ALL = 20_000
 _NAMES_SHOWN = 10
 
 
@@ -15,9 +16,11 @@ def lost_classes(snapshot: Snapshot, num_classes: int) -> tuple[int, ...]:
     """From a sample of each label's training rows, so that a rare class is seen and a large set is cheap."""
     labels = snapshot.labels.take(snapshot.training_rows)
     given = np.asarray(labels.classes)[np.arange(len(labels.classes)), np.argmax(labels.shares, 1)]
-    sizes, most = np.bincount(given, minlength=num_classes), min(_ROWS_A_CLASS, _ROWS_IN_ALL // num_classes)
+    sizes = np.bincount(given, minlength=num_classes)
+    most = min(_ROWS_A_CLASS, _ROWS_IN_ALL // num_classes)
     order = np.argsort(given, kind="stable")
-    rank, stride = np.arange(len(given)) - (sizes.cumsum() - sizes)[given[order]], -(-sizes // most)
+    rank = np.arange(len(given)) - (sizes.cumsum() - sizes)[given[order]]
+    stride = -(-sizes // most)
     sample = order[rank % stride[given[order]] == 0]
     stands_for = sizes[given[sample]] / np.bincount(given[sample])[given[sample]]
     predicted = np.bincount(

@@ -77,12 +77,14 @@ def plan_stages(
 
     def plan(index: int) -> StagePlan:
         on_curve = lengths * steps_per_epoch * (curve_of_stage == curve_of_stage[index])
-        before, total = int(on_curve[:index].sum()), int(on_curve.sum())
+        before = int(on_curve[:index].sum())
+        total = int(on_curve.sum())
 
         def rate(step: Array) -> Array:
             return recipe[index].rate_scale * SCHEDULES[options.schedule]((before + step + 0.5) / total)
 
-        epochs, steps = int(lengths[index]), int(lengths[index] * steps_per_epoch[index])
+        epochs = int(lengths[index])
+        steps = int(lengths[index] * steps_per_epoch[index])
         return StagePlan(Problem(num_classes, options.batch_size, steps, epochs, visible), rate, rows[index])
 
     return [plan(index) for index in range(len(recipe))]

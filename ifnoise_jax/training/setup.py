@@ -136,7 +136,9 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
 
     method_settings = settings_of(METHODS[method].build, given) if isinstance(method, str) else {}
     recipe = METHODS[method].build(**method_settings) if isinstance(method, str) else own_recipe(method)
-    model_settings, architecture, weights = {}, None, None
+    model_settings = {}
+    architecture = None
+    weights = None
     if isinstance(model, str):
         if len(shape) == 1:
             raise InputError(f"{model} takes one array; for a tree of inputs, give a module of your own")

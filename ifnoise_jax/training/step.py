@@ -111,7 +111,10 @@ class StepFunctions(NamedTuple):
     ) -> TrainState:
         """One update. `gather` turns a device's share of an array into the global batch's."""
         augment_key, dropout_key, method_key = jax.random.split(jax.random.fold_in(key, state.step), 3)
-        inputs, module, networks, context = batch.inputs, self.module, state.networks, None
+        inputs = batch.inputs
+        module = self.module
+        networks = state.networks
+        context = None
         if axis_name and hasattr(module, "axis_name"):
             module = module.clone(axis_name=axis_name)
         elif axis_name:

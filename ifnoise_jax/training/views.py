@@ -30,12 +30,14 @@ class Viewer(NamedTuple):
     ) -> tuple[PyTree, Context]:
         """The inputs to train on, with each row's views side by side, and what the loss is told of them."""
         view_key, mix_key = jax.random.split(key)
-        passes, guesses = self.passes, None
+        passes = self.passes
+        guesses = None
         if passes.guesses:
             seen = _side_by_side(self._views(view_key, passes.guesses, inputs))
             guesses = self.by_view([guess(seen) for guess in guessers], len(passes.guesses))
         views = self._views(view_key, passes.views, inputs)
-        partners, own_share = jnp.broadcast_to(jnp.arange(len(real)), (len(views), len(real))), jnp.float32(1)
+        partners = jnp.broadcast_to(jnp.arange(len(real)), (len(views), len(real)))
+        own_share = jnp.float32(1)
         if passes.mixup:
             partners, own_share = _pairing(mix_key, partners, real, passes.mixup)
             views = [self._mixed(view, each, own_share) for view, each in zip(views, partners, strict=True)]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from ifnoise_jax.audit.comparing import Comparison, draw_comparison
+from ifnoise_jax.audit.estimation.comparing import Comparison, draw_comparison
 
 
 def test_a_gap_by_hand():

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import InputError, audit_labels
-from ifnoise_jax.audit import neighbours
-from ifnoise_jax.audit.duplicates import find_oddities
+from ifnoise_jax.audit.data import neighbours
+from ifnoise_jax.audit.data.duplicates import find_oddities
+from ifnoise_jax.audit.data.folds import make_folds
 from ifnoise_jax.rows.features import Features
-from ifnoise_jax.rows.folds import make_folds
 from ifnoise_jax.rows.labels import Votes
 from tests.helpers import blobs, flipped
 

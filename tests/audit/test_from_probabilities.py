@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 from ifnoise_jax import InputError, core, find_label_issues
-from ifnoise_jax.noise.shortlists import LIKELIEST, shortlist_of
+from ifnoise_jax.label_models.shortlists import LIKELIEST, shortlist_of
 from tests.helpers import blobs, flipped, run_python
 
 FEATURES, TRUTH = blobs()
@@ -140,7 +140,7 @@ SHARDED = """
 import jax, numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
 from ifnoise_jax import find_label_issues
-from ifnoise_jax.audit.reading_predictions import _on_devices
+from ifnoise_jax.audit.tasks.classes.streaming import _on_devices
 from tests.audit.test_from_probabilities import many_classes
 
 cases = (200, AxisType.Explicit, P("x")), (200, AxisType.Auto, P(None, "x")), (12, AxisType.Auto, P("x"))

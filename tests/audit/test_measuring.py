@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ifnoise_jax.audit.measuring import Answered, Sample
-from ifnoise_jax.audit.sampling import Round, Standing, draw_round, unsureness_of
-from ifnoise_jax.noise.reviewers import SlipRate, slip_rate
-from ifnoise_jax.noise.reviews import Reviewed, taught_posterior
-from ifnoise_jax.rows.features import Features
+from ifnoise_jax.audit.estimation.measuring import Answered, Sample
+from ifnoise_jax.audit.estimation.sampling import ReviewStatus, Round, draw_round
+from ifnoise_jax.audit.inference.beliefs import normalized_entropy
+from ifnoise_jax.label_models.recalibration import Reviewed, recalibrated_posterior
+from ifnoise_jax.label_models.reviewers import SlipRate, slip_rate
 from tests.helpers import blobs
 
 ROWS = 1500
@@ -19,9 +19,9 @@ def samples(generator, doubt, truth, given, slip=0.0, count=2, answered=100):
     believed = 0.01 + 0.97 * np.eye(3)[given]
     for number in range(count):
         wrong = (said >= 0) & (said != given)
-        standing = Standing(truth >= 0, said >= 0, counts.sum(1), wrong, wrong)
+        status = ReviewStatus(truth >= 0, said >= 0, counts.sum(1), wrong, wrong)
         drawn, known = (
-            draw_round(generator, doubt, unsureness_of(believed), standing, 100 * number),
+            draw_round(generator, doubt, normalized_entropy(believed), status, 100 * number),
             np.flatnonzero(said >= 0),
         )
         assert ((said[drawn.rows] >= 0) == drawn.is_repeat).all() and len(set(drawn.rows)) == len(drawn.rows)
@@ -87,8 +87,8 @@ def test_second_answers_bring_the_interval_of_a_slipping_reviewer_back_to_the_tr
 
 def test_each_row_is_drawn_with_its_stated_chance_and_in_no_order():
     generator, doubt, nothing = np.random.default_rng(0), np.linspace(0, 1, 400), np.zeros(400, bool)
-    standing = Standing(~nothing, *[nothing] * 4)
-    rounds = [draw_round(generator, doubt, doubt, standing, 0) for _ in range(300)]
+    status = ReviewStatus(~nothing, *[nothing] * 4)
+    rounds = [draw_round(generator, doubt, doubt, status, 0) for _ in range(300)]
     for part in (slice(0, 20), slice(80, 100)):
         weights = np.concatenate([1 / drawn.chance[part] * (drawn.rows[part] < 200) for drawn in rounds])
         assert 100 * weights.mean() == pytest.approx(200, rel=0.05)
@@ -97,7 +97,7 @@ def test_each_row_is_drawn_with_its_stated_chance_and_in_no_order():
 def test_answering_only_the_wrong_rows_measures_nothing_and_a_census_is_exact():
     truth, given = problem(0.2, generator := np.random.default_rng(0))
     drawn = draw_round(
-        generator, generator.random(ROWS), 0 * given, Standing(truth >= 0, *[truth < 0] * 4), 0
+        generator, generator.random(ROWS), 0 * given, ReviewStatus(truth >= 0, *[truth < 0] * 4), 0
     )
     said = np.where(truth != given, truth, -1)
     assert (
@@ -113,7 +113,7 @@ def test_answering_only_the_wrong_rows_measures_nothing_and_a_census_is_exact():
 def taught(truth, given, rows, by_hand=False):
     believed = (0.001 + 0.997 * np.eye(3)[given]).astype(np.float32)
     reviewed = Reviewed(rows, np.eye(3, dtype=np.float32)[truth[rows]], np.full(len(rows), by_hand), rows)
-    return taught_posterior(Features(blobs(900)[0]), [believed], believed, np.eye(3)[given], given, reviewed)
+    return recalibrated_posterior(blobs(900)[0], [believed], believed, np.eye(3)[given], given, reviewed)
 
 
 def test_reviews_teach_a_consistent_mistake_and_leave_right_labels_alone():

@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,8 @@ from ifnoise_jax import (
     load_dataset,
     load_model,
 )
-from ifnoise_jax.learners.catalogue import LEARNERS
-from ifnoise_jax.learners.interface import Fit, Learner, held_out_loss
+from ifnoise_jax.audit.learners.catalogue import LEARNERS
+from ifnoise_jax.audit.learners.interface import Fit, Learner, held_out_loss
 from ifnoise_jax.models.terms import BASES, Term
 from tests.helpers import blobs, flipped
 
@@ -34,7 +35,7 @@ NOT_AS_REPEATS = {
 
 @pytest.mark.filterwarnings("ignore:The features do not predict")
 @parametrize_with_checks([NoiseRobustClassifier()], expected_failed_checks=lambda estimator: NOT_AS_REPEATS)
-def test_scikit_learns_checks(estimator, check, one_learner):
+def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
@@ -90,7 +91,7 @@ def test_a_problem_past_the_limit_is_refused():
 
 
 @pytest.mark.parametrize("form", ["list", "Int64", "string"])
-def test_gaps_among_the_labels_are_blanks_in_fit_and_in_score(form, one_learner):
+def test_gaps_among_the_labels_are_blanks_in_fit_and_in_score(form):
     names = np.array(["a", "b", "c"])[TRUTH].tolist()
     labels = {
         "list": [np.nan, *names[1:]],
@@ -131,7 +132,7 @@ def test_a_groups_shared_mistake_is_found_once_the_group_is_named():
     assert apart < 0.2 and together > 0.6
 
 
-def test_an_estimator_that_scores_each_pair_of_classes(one_learner):
+def test_an_estimator_that_scores_each_pair_of_classes():
     features, truth = blobs(classes=4)
     fitted = NoiseRobustClassifier(estimator=SVC(decision_function_shape="ovo")).fit(features, flipped(truth))
     assert "SVC" in fitted.choice_ and fitted.score(features, truth) > 0.97
@@ -183,3 +184,14 @@ def test_a_learner_is_added_without_editing_the_package(monkeypatch, tmp_path):
     features, truth = parity(0)
     NoiseRobustClassifier().fit(features, flipped(truth)).model_.save(tmp_path)
     assert np.mean(load_model(tmp_path).predict(parity(1)[0]) == parity(1)[1]) > 0.95
+
+
+@pytest.mark.parametrize("estimator", [None, DecisionTreeClassifier(max_depth=3)])
+def test_a_pickle_names_no_inner_class_and_carries_its_version(estimator):
+    frame = pd.DataFrame({"size": FEATURES[:, 0], "kind": np.where(TRUTH == 1, "b", "a")})
+    fitted = NoiseRobustClassifier(estimator=estimator).fit(frame, GIVEN)
+    stored = pickle.dumps(fitted)
+    assert re.findall(rb"ifnoise_jax[\w.]*", stored) == [b"ifnoise_jax"]
+    np.testing.assert_array_equal(pickle.loads(stored).predict_proba(frame), fitted.predict_proba(frame))
+    with pytest.raises(InputError, match="from a newer ifnoise_jax"):
+        NoiseRobustClassifier().__setstate__(fitted.__getstate__() | {"format_version": 99})

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import NoiseRobustClassifier, add_noise, audit_labels, load_model
-from ifnoise_jax.learners import catalogue
+from ifnoise_jax.audit.learners import catalogue
 from tests.helpers import blobs, flipped
 
 

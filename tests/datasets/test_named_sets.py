@@ -64,7 +64,7 @@ def test_human_labels_are_read_and_code_is_not_run(tmp_path):
     def read(content):
         with zipfile.ZipFile(tmp_path / "CIFAR-10_human.pt", "w") as archive:
             archive.writestr("archive/data.pkl", pickle.dumps(content, 2))
-        return noisy_labels_of(None, dataset, "human:worst", tmp_path)
+        return noisy_labels_of(None, dataset, "human:worst", tmp_path, None)
 
     worst = np.r_[np.full(10, 3), dataset.train_labels[10:]]
     assert read({"clean_label": dataset.train_labels, "worse_label": worst}).flipped_share == 0.09

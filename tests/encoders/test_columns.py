@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import InputError, audit_labels
-from ifnoise_jax.encoders import choosing, sentences
-from ifnoise_jax.encoders.interface import Encoded, Encoder, Kind
-from ifnoise_jax.encoders.kinds import KINDS
-from ifnoise_jax.encoders.sentences import SentenceEncoder, packed_rows
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.inputs.training_data import read_own
+from ifnoise_jax.audit.encoders import choosing, sentences
+from ifnoise_jax.audit.encoders.interface import Encoded, Encoder, Kind
+from ifnoise_jax.audit.encoders.kinds import KINDS
+from ifnoise_jax.audit.encoders.sentences import SentenceEncoder, packed_rows
+from ifnoise_jax.audit.inputs.options import DataOptions
+from ifnoise_jax.audit.loading.training_data import read_own
 from ifnoise_jax.models.bert import load_bert
 from ifnoise_jax.models.hub import Pretrained
 from tests.helpers import TOPICS, tickets

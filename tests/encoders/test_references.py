@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from ifnoise_jax.encoders.sentence_recipes import recipe_of_format_2
-from ifnoise_jax.encoders.sentences import SentenceEncoder
+from ifnoise_jax.audit.encoders.sentence_recipes import recipe_of_format_2
+from ifnoise_jax.audit.encoders.sentences import SentenceEncoder
+from ifnoise_jax.audit.inputs.options import DataOptions
+from ifnoise_jax.audit.loading.training_data import read_own
 from ifnoise_jax.errors import InputError
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.inputs.training_data import read_own
 from ifnoise_jax.models import hub
 from ifnoise_jax.models.dinov2 import load_dinov2
 from ifnoise_jax.models.hub import Pretrained

@@ -6,22 +6,22 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 
-from ifnoise_jax.learners.gaussian import GaussianLearner
-from ifnoise_jax.learners.interface import Fit, Task
-from ifnoise_jax.learners.kernel import KernelLearner
-from ifnoise_jax.learners.linear import LinearLearner
-from ifnoise_jax.learners.naive_bayes import NaiveBayesLearner
-from ifnoise_jax.learners.sampled import SampledLearner
-from ifnoise_jax.learners.scaling import scalings
-from ifnoise_jax.learners.sparse import SparseLearner
-from ifnoise_jax.learners.trees import TreesLearner
+from ifnoise_jax.audit.learners.gaussian import GaussianLearner
+from ifnoise_jax.audit.learners.interface import Fit, TrainingSet
+from ifnoise_jax.audit.learners.kernel import KernelLearner
+from ifnoise_jax.audit.learners.linear import LinearLearner
+from ifnoise_jax.audit.learners.naive_bayes import NaiveBayesLearner
+from ifnoise_jax.audit.learners.sampled import SampledLearner
+from ifnoise_jax.audit.learners.scaling import scalings
+from ifnoise_jax.audit.learners.sparse import SparseLearner
+from ifnoise_jax.audit.learners.trees import TreesLearner
 from ifnoise_jax.models.terms import scaled
 from ifnoise_jax.rows.features import Features
 from tests.helpers import blobs
 
 DENSE, TRUTH = blobs(gap=2)
 COUNTS = sparse.csr_array(DENSE.clip(0).round())
-TASK = Task(Features(DENSE, {"words": COUNTS}), np.arange(240) % 5, np.ones(240, np.float32), 3)
+TASK = TrainingSet(Features(DENSE, {"words": COUNTS}), np.arange(240) % 5, np.ones(240, np.float32), 3)
 LIKELIHOOD = np.maximum(np.eye(3, dtype=np.float32)[TRUTH], 1e-6)
 SCALING = scalings(DENSE)["standardised"]
 LINEAR = LinearLearner(TASK, "standardised", SCALING)

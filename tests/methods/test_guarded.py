@@ -71,6 +71,7 @@ def test_train_names_a_class_that_it_lost_and_no_other():
     assert train(0, features, truth, "ce", "linear", epochs=5, num_classes=4).lost_classes == ()
 
 
+@SLOW
 def test_the_command_names_a_class_that_it_lost(ifnoise):
     features, truth = blobs()
     names = np.array(["bug", "idea", "praise"])[truth].astype(object)

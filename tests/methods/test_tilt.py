@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 from ifnoise_jax import train
-from ifnoise_jax.methods.shared.tilt import level_slopes, tilted
+from ifnoise_jax.methods.shared.tilt import tilted, zero_coefficients
 from tests.helpers import K, blobs, flipped, matrices
 
 MATRIX = jnp.array([[0.6, 0.2, 0.2], [0.1, 0.6, 0.3], [0.0, 0.5, 0.5]])
@@ -13,7 +13,9 @@ MATRIX = jnp.array([[0.6, 0.2, 0.2], [0.1, 0.6, 0.3], [0.0, 0.5, 0.5]])
 
 def test_a_slope_moves_wrong_labels_between_classes_by_the_hand_worked_odds():
     # The features standardise to -1 and 1, so the odds of label 1 against 2 go from even to 1/3 and 3.
-    rows = tilted(MATRIX, level_slopes(3).at[0, 0, 1].set(np.log(3)), jnp.array([[2.0], [8.0]]), jnp.ones(2))
+    rows = tilted(
+        MATRIX, zero_coefficients(3).at[0, 0, 1].set(np.log(3)), jnp.array([[2.0], [8.0]]), jnp.ones(2)
+    )
     np.testing.assert_allclose(rows[:, 0], [[0.6, 0.1, 0.3], [0.6, 0.3, 0.1]], atol=1e-3)
     np.testing.assert_allclose(rows[:, 1:], [MATRIX[1:]] * 2, atol=1e-3)
 
@@ -22,8 +24,10 @@ def test_a_slope_moves_wrong_labels_between_classes_by_the_hand_worked_odds():
 @settings(max_examples=10)
 @given(matrix=matrices)
 def test_any_slopes_keep_the_rows_distributions_and_the_diagonal(width, matrix):
-    slopes = jax.random.normal(jax.random.key(0), level_slopes(K).shape)
-    rows = np.asarray(tilted(matrix, slopes, jax.random.normal(jax.random.key(1), (6, width)), jnp.ones(6)))
+    coefficients = jax.random.normal(jax.random.key(0), zero_coefficients(K).shape)
+    rows = np.asarray(
+        tilted(matrix, coefficients, jax.random.normal(jax.random.key(1), (6, width)), jnp.ones(6))
+    )
     assert rows.min() >= 0
     np.testing.assert_allclose(rows.sum(2), 1, atol=1e-5)
     np.testing.assert_allclose(rows.diagonal(0, 1, 2), [matrix.diagonal()] * 6, atol=1e-6)
@@ -35,8 +39,10 @@ def test_training_finds_the_feature_that_steers_the_wrong_labels():
     given_labels = np.where(np.random.default_rng(1).random(3000) < 0.4, steered, truth)
     states = []
     train(0, features, given_labels, "tv-if", "linear", monitor=lambda seen: states.append(seen.state) or {})
-    slopes = np.asarray(states[-1].learned)
-    leaning = np.array([slopes[:6, row, (row + 1) % 3] - slopes[:6, row, (row + 2) % 3] for row in range(3)])
+    coefficients = np.asarray(states[-1].learned)
+    leaning = np.array(
+        [coefficients[:6, row, (row + 1) % 3] - coefficients[:6, row, (row + 2) % 3] for row in range(3)]
+    )
     assert (leaning[:, 5] > 1).all() and (np.abs(leaning).argmax(1) == 5).all()
 
 

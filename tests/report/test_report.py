@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ifnoise_jax import audit_labels
-from ifnoise_jax.store.previews import Previews
+from ifnoise_jax.audit.inputs.previews import Previews
 from tests.helpers import blobs, feature_columns, flipped, metrics_of, write_table
 
 

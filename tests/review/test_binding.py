@@ -14,7 +14,7 @@ from PIL import Image
 
 from experiments.papers.made_data import made_images
 from ifnoise_jax import audit_labels
-from ifnoise_jax.review import teaching
+from ifnoise_jax.audit.review import teaching
 from tests.helpers import blobs, flipped
 
 SEEDS = st.integers(0, 99)
@@ -105,7 +105,7 @@ class EditedTable(RuleBasedStateMachine):
 def no_teaching(monkeypatch, no_fitting):
     monkeypatch.setattr(
         teaching,
-        "taught_posterior",
+        "recalibrated_posterior",
         lambda features, probs, before, *rest: 0.9 * before + 0.1 / before.shape[1],
     )
 

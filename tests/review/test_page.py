@@ -13,10 +13,10 @@ from PIL import Image
 
 from experiments.papers.made_data import made_images
 from ifnoise_jax import audit_labels, load_run
-from ifnoise_jax.review.server import application
-from ifnoise_jax.review.session import Session
+from ifnoise_jax.audit.review.server import application
+from ifnoise_jax.audit.review.session import Session
 from tests.helpers import blobs, flipped, start_python, tickets
-from tests.parts.made import sentences, tagged_rows, write_conll
+from tests.tasks.made import sentences, tagged_rows, write_conll
 
 ATTACK = "<img src=x onerror=\"document.title='ran'\">"
 
@@ -286,7 +286,7 @@ def test_a_grid_of_images(photos, opened):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 100])
-def test_tags_are_switched_by_key_and_by_search(count, tmp_path, one_learner, opened):
+def test_tags_are_switched_by_key_and_by_search(count, tmp_path, opened):
     names = [f"tag {number:03}" for number in range(count - 1)] + [ATTACK]
     table = tagged_rows(300, names).drop(columns="truth")
     run = audit_labels(table, "tags", task="tags", id="id", out=tmp_path / "run")

@@ -5,11 +5,11 @@ import pytest
 from PIL import Image
 
 from experiments.papers.made_data import made_images, write_cifar10
-from ifnoise_jax.encoders import image_features
-from ifnoise_jax.learners import method
+from ifnoise_jax.audit.encoders import image_features
+from ifnoise_jax.audit.learners import method
 from ifnoise_jax.models import dinov2, hub
-from ifnoise_jax.tables import images
-from ifnoise_jax.tables.images import open_image
+from ifnoise_jax.support import images
+from ifnoise_jax.support.images import open_image
 from tests.helpers import column, metrics_of, read_rows, write_table
 from tests.stand_ins import tiny_dinov2
 

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.special import softmax
 
 from ifnoise_jax import InputError, audit_labels, compare_models, load_run
-from ifnoise_jax.review.session import Session
+from ifnoise_jax.audit.review.session import Session
 from tests.helpers import metrics_of
 
 pytestmark = pytest.mark.usefixtures("no_fitting")

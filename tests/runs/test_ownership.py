@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from ifnoise_jax.audit.store.folder import locked
 from ifnoise_jax.runtime.cache import replace_damaged_programs, trim
-from ifnoise_jax.store.folder import locked
 from tests.helpers import ROOT, metrics_of, tickets, write_table
 
 pytestmark = pytest.mark.usefixtures("no_fitting")

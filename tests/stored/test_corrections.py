@@ -1,4 +1,4 @@
-"""Correction states that release 0.2 saved, by pickle and by Flax, after 30 steps of `steps_from`."""
+"""States that releases 0.2 and 0.3 saved, by pickle and by Flax, after 30 steps of `steps_from`."""
 
 import pickle
 from pathlib import Path
@@ -30,9 +30,9 @@ def steps_from(correction, state, count):
     return loss, state
 
 
-def saved_forms(method):
-    pickled = pickle.loads((STORED / f"{method}.pickle").read_bytes())
-    by_flax = serialization.msgpack_restore((STORED / f"{method}.msgpack").read_bytes())
+def saved_forms(method, folder=STORED):
+    pickled = pickle.loads((folder / f"{method}.pickle").read_bytes())
+    by_flax = serialization.msgpack_restore((folder / f"{method}.msgpack").read_bytes())
     return pickled, by_flax, jax.tree.leaves(pickled)
 
 
@@ -70,3 +70,16 @@ def test_todays_state_is_restored_as_it_is_and_anothers_is_refused():
     for other, saved in ((correction_of("tv-if"), state), (four_classes, saved_forms("tvd")[0])):
         with pytest.raises(InputError, match="not a state of this correction"):
             other.restore(saved)
+
+
+@pytest.mark.parametrize(
+    "method", ["tvd", *(pytest.param(each, marks=pytest.mark.slow) for each in ("tv-if", "if-f-v", "elr"))]
+)
+def test_a_state_of_release_3_goes_on_with_its_matrix(method):
+    correction = correction_of(method)
+    states = [correction.restore(each) for each in saved_forms(method, STORED / "release3")]
+    chex.assert_trees_all_equal(*states)
+    wanted = np.loadtxt(STORED / "release3" / f"{method}_matrix.txt")
+    np.testing.assert_allclose(correction.matrix(states[0]), wanted, atol=0.05)
+    loss, state = steps_from(correction, states[0], 2)
+    assert np.isfinite(loss) and state.step == 32

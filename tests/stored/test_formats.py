@@ -101,6 +101,7 @@ def test_an_unreviewed_estimate_of_an_earlier_release_is_shown_as_a_suspicion():
 def test_a_later_pickled_classifier_predicts_what_it_did(version):
     folder = STORED.with_name(f"format{version}")
     classifier = pickle.loads((folder / "classifier.pickle").read_bytes())
+    classifier = pickle.loads(pickle.dumps(classifier))
     found = classifier.predict_proba(pd.read_csv(STORED / "classifier_rows.csv"))
     np.testing.assert_allclose(found, np.loadtxt(folder / "classifier_probabilities.txt"), atol=1e-3)
 
@@ -137,3 +138,11 @@ def test_predicting_for_a_table_waits_for_no_compiler(tmp_path):
     program = "import sys; from ifnoise_jax.cli import main; main(sys.argv[1:]); print('jax' in sys.modules)"
     printed = run_python("-c", program, "predict", folder / "table", folder / "table.csv", "--out", out)
     assert printed.split()[-1] == "False" and len(read_rows(out)) == len(read_rows(folder / "table.csv"))
+
+
+def test_the_old_modules_exist_only_once_an_old_pickle_is_opened():
+    program = "import sys, ifnoise_jax; print(*(name for name in sys.modules if 'ifnoise_jax.' in name))"
+    assert sorted(run_python("-c", program).split()) == [
+        "ifnoise_jax.support",
+        "ifnoise_jax.support.old_pickles",
+    ]

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
+from ifnoise_jax.audit.inputs.options import DataOptions
+from ifnoise_jax.audit.loading.test_data import read_test
+from ifnoise_jax.audit.loading.training_data import read_own
 from ifnoise_jax.errors import InputError
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.inputs.test_data import read_test
-from ifnoise_jax.inputs.training_data import read_own
 from tests.helpers import column, metrics_of, read_rows, tickets
 
 TABLE, PEOPLE = tickets(), ("ann", "bob", "cho")
@@ -168,7 +168,8 @@ def test_every_export_reads_as_the_plain_table(name, tmp_path):
     plain = pd.DataFrame(VOTES, columns=["id", "text", "who", "label"])
     expected, (write, labels) = read(plain, "label", id="id", annotator="who"), EXPORTS[name]
     found = read(write(tmp_path), *labels)
-    assert (found.ids, found.voting[1:]) == (expected.ids, expected.voting[1:])
+    assert (found.ids, found.voting.annotators) == (expected.ids, expected.voting.annotators)
+    assert found.voting.task.types == expected.voting.task.types
     np.testing.assert_array_equal(found.voting.votes[:3], expected.voting.votes[:3])
     np.testing.assert_array_equal(found.features.dense, expected.features.dense)
     assert f"an export of {name.split()[0]}" in " ".join(found.notes)
@@ -211,7 +212,7 @@ def test_prodigy_with_one_label_asks_yes_or_no(tmp_path):
         {"text": text, "label": "late", "answer": ("accept", "reject")[row % 2]}
         for row, text in enumerate(TABLE["text"])
     ]
-    assert read(saved(tmp_path / "a.jsonl", lines)).voting.classes.names == ("late", "not late")
+    assert read(saved(tmp_path / "a.jsonl", lines)).voting.task.class_names == ["late", "not late"]
 
 
 def test_a_manifest_gives_class_names_and_no_failed_rows(tmp_path):
@@ -225,7 +226,7 @@ def test_a_manifest_gives_class_names_and_no_failed_rows(tmp_path):
     ]
     lines[0] = {"source": "late parcel", "topic-metadata": {"failure-reason": "expired"}}
     found = read(saved(tmp_path / "output.manifest", lines), "topic")
-    assert [found.voting.classes.names[index] for index in found.voting.votes.label] == TABLE["label"][1:]
+    assert [found.voting.task.class_names[index] for index in found.voting.votes.label] == TABLE["label"][1:]
     assert [each.column for each in found.table.preprocessing.used] == ["source"]
 
 
@@ -258,7 +259,7 @@ def wide(values, gap=None):
 )
 def test_minus_one_is_no_vote_among_class_numbers(values, gap, classes, suffix, tmp_path):
     found = read(saved(tmp_path / f"a{suffix}", wide(values, gap)), *PEOPLE)
-    assert [*map(float, found.voting.classes.names)] == [*map(float, classes.split())]
+    assert [*map(float, found.voting.task.class_names)] == [*map(float, classes.split())]
     assert len(found.voting.votes.row) == len(VOTES)
     assert ("-1 as no vote" in " ".join(found.notes)) == bool(gap)
 
@@ -267,8 +268,8 @@ def test_a_scale_from_minus_one_is_asked_about():
     table = pd.DataFrame(wide((-1, 0, 1)))
     with pytest.raises(InputError, match="--no-vote -1 or --as-classes"):
         read(table, *PEOPLE)
-    assert read(table, *PEOPLE, as_classes=True).voting.classes.names == ("-1", "0", "1")
-    assert read(table, *PEOPLE, no_vote=["-1"]).voting.classes.names == ("0", "1")
+    assert read(table, *PEOPLE, as_classes=True).voting.task.class_names == ["-1", "0", "1"]
+    assert read(table, *PEOPLE, no_vote=["-1"]).voting.task.class_names == ["0", "1"]
 
 
 def test_columns_that_may_be_tags_are_asked_about():
@@ -316,5 +317,5 @@ def test_declared_classes_keep_their_names_and_case_when_nested(tmp_path):
     parquet.write_table(table.replace_schema_metadata(described), tmp_path / "a.parquet")
     for name in ("meta.grade", "listed"):
         voting = read(tmp_path / "a.parquet", name).voting
-        assert voting.classes.names == ("A", "a", "b")
+        assert voting.task.class_names == ["A", "a", "b"]
         assert voting.votes.label.tolist() == [n for n in numbers if n >= 0]

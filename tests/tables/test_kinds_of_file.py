@@ -17,8 +17,8 @@ from PIL import Image
 from pyarrow import parquet
 
 from ifnoise_jax import train
-from ifnoise_jax.tables.formats.catalogue import read_table, writer_for
-from ifnoise_jax.tables.sheets import ReaderOptions
+from ifnoise_jax.audit.files.formats.catalogue import read_table, writer_for
+from ifnoise_jax.audit.files.sheets import ReaderOptions
 from tests.helpers import blobs, column, metrics_of, read_rows, tickets, write_table
 
 pytestmark = pytest.mark.usefixtures("no_fitting")

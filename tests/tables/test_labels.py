@@ -8,10 +8,10 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import InputError
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.inputs.training_data import read_own
+from ifnoise_jax.audit.files.class_names import find_classes
+from ifnoise_jax.audit.inputs.options import DataOptions
+from ifnoise_jax.audit.loading.training_data import read_own
 from ifnoise_jax.rows.labels import Votes, check_labels
-from ifnoise_jax.tables.class_names import find_classes
 from tests.helpers import column, read_rows, tickets, write_table
 
 ITEMS = pd.DataFrame(tickets()).drop(columns="text").assign(id=[f"t{row}" for row in range(90)])
@@ -24,8 +24,9 @@ LINES = pd.concat(
 
 
 def votes_of(data):
-    (row, annotator, label, *_), people, classes = data.voting[:3]
-    return {(data.ids[r], people[a], classes.names[k]) for r, a, k in zip(row, annotator, label, strict=True)}
+    task, votes, people, _ = data.voting
+    each_vote = zip(votes.row, votes.annotator, votes.label, strict=True)
+    return {(data.ids[row], people[annotator], task.types[label]) for row, annotator, label in each_vote}
 
 
 def label_studio(path):
@@ -107,7 +108,7 @@ def test_one_hot_labels_are_read_as_such(tmp_path):
         pd.get_dummies(ITEMS, columns=["label"], prefix="", prefix_sep=""),
         DataOptions(label=["bug", "billing", "delivery"], id="id"),
     )
-    assert [data.voting.classes.names[index] for index in data.voting.votes.label] == list(ITEMS["label"])
+    assert [data.voting.task.class_names[index] for index in data.voting.votes.label] == list(ITEMS["label"])
     np.savez(tmp_path / "a.npz", x=np.random.default_rng(0).random((12, 2)), y=np.eye(3)[truth])
     assert (
         read_own(tmp_path / "a.npz", DataOptions(label=["y"])).voting.votes.label.tolist() == truth.tolist()

@@ -15,9 +15,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from pyarrow import parquet
 
-from ifnoise_jax.tables.escaping import escaped, unescaped
-from ifnoise_jax.tables.formats.catalogue import format_of, read_table, writer_for
-from ifnoise_jax.tables.sheets import ReaderOptions
+from ifnoise_jax.audit.files.escaping import escaped, unescaped
+from ifnoise_jax.audit.files.formats.catalogue import format_of, read_table, writer_for
+from ifnoise_jax.audit.files.sheets import ReaderOptions
 from tests.helpers import column, metrics_of, read_rows, tickets, write_table
 
 PIECES = [*"=+-@'\",;|\t\n\r <>&\\{}é猫\u2028\x1b", "_x0041_", "007", "1,5", "NA", "{=1}", "word", "😀"]
@@ -145,7 +145,8 @@ def test_a_copy_that_cannot_be_written_costs_nothing_else(ifnoise, no_fitting, m
 
     pd.DataFrame(tickets()).drop(columns="text").to_parquet("data.parquet")
     monkeypatch.setattr(
-        "ifnoise_jax.tables.formats.parquet.parquet", type("P", (), {**vars(parquet), "write_table": fail})
+        "ifnoise_jax.audit.files.formats.parquet.parquet",
+        type("P", (), {**vars(parquet), "write_table": fail}),
     )
     assert "Could not write data_checked.parquet" in ifnoise(
         "train", "data.parquet", "--label", "label", "--out", "run"

@@ -8,10 +8,10 @@ import pytest
 import xlsxwriter
 
 from ifnoise_jax import InputError
-from ifnoise_jax.inputs.options import DataOptions
-from ifnoise_jax.inputs.training_data import read_own
-from ifnoise_jax.tables import limits
-from ifnoise_jax.tables.formats.catalogue import format_of
+from ifnoise_jax.audit.files import limits
+from ifnoise_jax.audit.files.formats.catalogue import format_of
+from ifnoise_jax.audit.inputs.options import DataOptions
+from ifnoise_jax.audit.loading.training_data import read_own
 
 PRICES, KINDS, LABELS = [1250.5, 3.25, 40.75, 3.25], ["a", "b", "a", "b"], ["x", "y", "y", "007"]
 DAYS = [datetime.date(2024, *day) for day in ((1, 2), (3, 25), (12, 1), (1, 2))]
@@ -31,7 +31,7 @@ def read(path, content=None, **flags):
 def assert_clean(found, folder):
     clean = read(folder / "clean.csv", text())
     np.testing.assert_allclose(found.features.dense, clean.features.dense, atol=1e-6)
-    assert [found.voting.classes.names[index] for index in found.voting.votes.label] == LABELS
+    assert [found.voting.task.class_names[index] for index in found.voting.votes.label] == LABELS
 
 
 SAVED = {

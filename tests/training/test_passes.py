@@ -34,8 +34,8 @@ def recorded(passes, width, record, inputs, labels, model=None, **settings):
         lambda key, problem: MethodState(rows=jnp.full((problem.num_rows, width), jnp.nan)),
         passes=passes,
     )
-    watch = {"num_classes": 3, "monitor": lambda snapshot: states.append(snapshot.state) or {}}
-    train(0, inputs, labels, method, model or Echo(), **watch, **{**STILL, **settings})
+    guard = {"num_classes": 3, "monitor": lambda snapshot: states.append(snapshot.state) or {}}
+    train(0, inputs, labels, method, model or Echo(), **guard, **{**STILL, **settings})
     return states[-1].rows
 
 
@@ -99,8 +99,8 @@ def test_the_averaged_copy_guesses_and_becomes_the_model():
         loss, lambda *_: MethodState(shared=jnp.float32(0)), passes=Passes(guesses=("plain",), averaging=0.75)
     )
     settings = {"epochs": 3, "batch_size": 3, "validation_share": 0, "optimizer": optax.sgd(1.0)}
-    watch = {"monitor": lambda snapshot: {"guess": float(snapshot.state.shared)}}
-    result = train(0, np.ones((3, 3)), np.arange(3), method, Echo(), **watch, **settings)
+    guard = {"monitor": lambda snapshot: {"guess": float(snapshot.state.shared)}}
+    result = train(0, np.ones((3, 3)), np.arange(3), method, Echo(), **guard, **settings)
     # The weight goes 1, 0, -1, -2.
     assert [epoch["guess"] for epoch in result.history] == pytest.approx([1, 0.75, 0.3125])
     assert result.model.variables["params"]["weight"] == pytest.approx(0.75 * 0.3125 - 0.5)

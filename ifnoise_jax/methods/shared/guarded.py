@@ -29,6 +29,7 @@ from ...core import (
 from ...core.compact import Matrix, scale_rows
 from ...models.outputs import Outputs
 from ...rows.labels import Labels
+from ...support.old_pickles import old_names_of
 from ...support.settings import About
 from ..protocol import (
     Method,
@@ -44,18 +45,18 @@ from ..protocol import (
 from .corrections import ExampleLoss
 from .shortlist import Shortlist
 from .sources import Source, stored_transition
-from .tilt import MAX_CLASSES, level_slopes, slope_optimizer, tilted
+from .tilt import MAX_CLASSES, coefficient_optimizer, tilted, zero_coefficients
 
 Published = Annotated[bool, About("the paper's exact method, without the guard")]
 Evening = Annotated[float, About("how readily the classes are taken to be equally common", 0)]
 
 _PRIOR_FADES_IN = 0.025  # of the run, by a factor of e
 _LEAST_WEIGHT = 0.1  # of the counts beside I, so that a network that knows nothing clears no label
-_PULL = 0.5  # nats for a row moved to a class that has e times too few
+_BALANCE_PENALTY = 0.5  # nats for a row moved to a class that has e times too few
 _SEEDED_ROWS = 200.0  # a class: enough to outweigh the counts' shrinkage, and soon forgotten
 
 
-class Watch(NamedTuple):
+class GuardState(NamedTuple):
     """The guard's part of a method's state."""
 
     tally: Tally
@@ -88,18 +89,18 @@ class Guarded(NamedTuple):
     memory: float = 0.05
     evening: float = 0.2
 
-    def _maturity(self, watch: Watch, evidence: GuardEvidence) -> Array:
+    def _maturity(self, guard: GuardState, evidence: GuardEvidence) -> Array:
         """The counts' weight beside the prior. Before the network has learnt, they would fix a guess."""
-        by_age = jax.nn.sigmoid(watch.age / _PRIOR_FADES_IN - math.log(self.prior))
+        by_age = jax.nn.sigmoid(guard.age / _PRIOR_FADES_IN - math.log(self.prior))
         return jnp.minimum(by_age, jnp.maximum(evidence.learnt, _LEAST_WEIGHT))
 
     def _tilts(self, tally: Tally) -> bool:
         is_compact = isinstance(tally.sure, CompactMatrix)
         return self.tilt and 2 < len(tally.predicted) <= MAX_CLASSES and not is_compact
 
-    def counted_matrix(self, watch: Watch) -> Matrix:
-        evidence = weigh_evidence(watch.tally)
-        weight = self._maturity(watch, evidence)
+    def counted_matrix(self, guard: GuardState) -> Matrix:
+        evidence = weigh_evidence(guard.tally)
+        weight = self._maturity(guard, evidence)
         return scale_rows(evidence.transition, weight, 1 - weight)
 
     def transition(self, state: MethodState) -> Any:
@@ -113,10 +114,10 @@ class Guarded(NamedTuple):
             bases = jax.vmap(revise_transition, (0, None))(bases, state.learned)
         return Transition(bases, weights)
 
-    def _trust(self, watch: Watch, evidence: GuardEvidence, probs: Array, by_class: Array) -> Array:
+    def _trust(self, guard: GuardState, evidence: GuardEvidence, probs: Array, by_class: Array) -> Array:
         """[B], from p [B, S] and the trust in those classes, [S] or [B, S]."""
         by_row = jax.vmap(row_trust)(jax.lax.stop_gradient(probs), jnp.broadcast_to(by_class, probs.shape))
-        return self._maturity(watch, evidence) * by_row
+        return self._maturity(guard, evidence) * by_row
 
     def _example_loss(
         self, logits: Array, label: Array, column: Array, pushed: Array, fusing: Array
@@ -156,22 +157,27 @@ class Guarded(NamedTuple):
     def loss(
         self, key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
-        watch, logits = state.shared, outputs.logits
-        evidence = weigh_evidence(watch.tally, self.evening)
-        maturity = self._maturity(watch, evidence)
+        guard = state.shared
+        logits = outputs.logits
+        evidence = weigh_evidence(guard.tally, self.evening)
+        maturity = self._maturity(guard, evidence)
         short = Shortlist.of(logits, labels) if isinstance(evidence.transition, CompactMatrix) else None
         probs, pick = (short.probs, short.pick) if short else (jax.nn.softmax(logits), jnp.asarray)
-        trust = self._trust(watch, evidence, probs, pick(evidence.trust))
+        trust = self._trust(guard, evidence, probs, pick(evidence.trust))
         fusing = trust * (self.fusion.weight(evidence) if self.fusion else 0)
         if short:
             total = short.mean(self._example_loss, self.transition(state), labels, fusing)
-        elif self._tilts(watch.tally):
+        elif self._tilts(guard.tally):
             total = labels.mean(
                 self._tilted_loss, logits, *self._tilted(state, outputs, labels, trust), fusing
             )
         else:
             total = self._level_fit(state, logits, labels, fusing)
-        total -= _PULL * maturity * labels.average((probs * pick(evidence.shortfall)).sum(1, keepdims=True))
+        total -= (
+            _BALANCE_PENALTY
+            * maturity
+            * labels.average((probs * pick(evidence.shortfall)).sum(1, keepdims=True))
+        )
         if self.gamma:
             # The regulariser also evens the classes out, so it counts only as far as they look even.
             strength = self.gamma * evidence.evenness**2 * labels.average(trust[:, None])
@@ -180,11 +186,12 @@ class Guarded(NamedTuple):
             )
             total -= strength * apart(key, num_pairs=2 * len(probs), weights=labels.weight * trust)
         seen, columns = (short.log_probs, short.classes) if short else (logits, None)
-        tally = update_tally(watch.tally, seen, *labels, jnp.exp(-watch.pace / self.memory), columns)
-        return total, state._replace(shared=watch._replace(tally=tally, age=watch.age + watch.pace))
+        tally = update_tally(guard.tally, seen, *labels, jnp.exp(-guard.pace / self.memory), columns)
+        return total, state._replace(shared=guard._replace(tally=tally, age=guard.age + guard.pace))
 
     def _column(self, state: MethodState, logits: Array, label: Array) -> Array:
-        own, probs = self.transition(state), jax.nn.softmax(logits)
+        own = self.transition(state)
+        probs = jax.nn.softmax(logits)
         if self.fusion is None:
             return own.column(label)
         evidence = weigh_evidence(state.shared.tally, self.evening)
@@ -206,9 +213,9 @@ class Guarded(NamedTuple):
         def init(key: Array, problem: Problem) -> MethodState:
             fixed = self.source.init(key, problem) if self.source else MethodState()
             tally = empty_tally(problem.num_classes, problem.compact)
-            watch = Watch(tally, jnp.float32(begins), jnp.float32(share / problem.steps), fixed.shared)
+            guard = GuardState(tally, jnp.float32(begins), jnp.float32(share / problem.steps), fixed.shared)
             return MethodState(
-                level_slopes(problem.num_classes) if self._tilts(tally) else (), watch, fixed.rows
+                zero_coefficients(problem.num_classes) if self._tilts(tally) else (), guard, fixed.rows
             )
 
         def start(key: Array, blank: MethodState, previous: Snapshot) -> MethodState:
@@ -216,7 +223,7 @@ class Guarded(NamedTuple):
             fixed = self.source.start(key, MethodState((), blank.shared.bases, blank.rows), previous)
             return MethodState(blank.learned, blank.shared._replace(bases=fixed.shared), fixed.rows)
 
-        optimizer = slope_optimizer if self.tilt else None
+        optimizer = coefficient_optimizer if self.tilt else None
         method = Method(
             self.loss, init, optimizer, self.transition, self._column, likelihood=self._likelihood
         )
@@ -227,10 +234,14 @@ class Guarded(NamedTuple):
 
 def tally_of(matrix: Array) -> Tally:
     """Counts that give this T, for a state that was stored before there was a guard."""
-    counts, zeros = _SEEDED_ROWS * matrix, jnp.zeros(len(matrix))
+    counts = _SEEDED_ROWS * matrix
+    zeros = jnp.zeros(len(matrix))
     return Tally(counts.sum(1), jnp.diag(counts), zeros, counts.sum(0), counts, zeros)
 
 
 def count_on(blank: MethodState, previous: MethodState) -> MethodState:
     """A guarded stage's first state, with the counts and the T of the guarded stage before."""
     return MethodState(blank.learned, previous.shared._replace(pace=blank.shared.pace), previous.rows)
+
+
+__getattr__ = old_names_of(__name__)

@@ -66,7 +66,8 @@ class Shortlist(NamedTuple):
     def pairwise_total_variation(self, key: Array, num_pairs: int, weights: Array) -> Array:
         """As `core.pairwise_total_variation`, where two rows' unlisted classes are taken to be the same."""
         first, second = jax.random.randint(key, (2, num_pairs), 0, len(weights))
-        classes, probs = jnp.pad(self.classes, ((0, 0), (0, 1)), constant_values=-1), self.probs
+        classes = jnp.pad(self.classes, ((0, 0), (0, 1)), constant_values=-1)
+        probs = self.probs
         is_same = classes[first, :, None] == classes[second, None]
         overlap = (is_same * jnp.minimum(probs[first, :, None], probs[second, None])).sum((1, 2))
         pair_weights = weights[first] * weights[second]

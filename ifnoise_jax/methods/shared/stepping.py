@@ -62,7 +62,8 @@ class Stepper(NamedTuple):
         """On the global batch. The loss can be differentiated, and the next state is a constant."""
         own = state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
 
-        learn_rows, progress = self.method.learn_rows, self.progress(step)
+        learn_rows = self.method.learn_rows
+        progress = self.progress(step)
 
         @exact
         def objective(outputs: Outputs, learned: PyTree, free: PyTree) -> tuple[Array, MethodState]:

@@ -11,22 +11,24 @@ from jax import Array
 from ...core.simplex import normalize
 from ..protocol import Problem
 
-MAX_CLASSES = 32  # the slopes grow as K^2, and each class has fewer rows to fit them
+MAX_CLASSES = 32  # the coefficients grow as K^2, and each class has fewer rows to fit them
 _WIDTH = 256
-_RATE, _DECAY, _FLOOR = 3e-3, 0.1, 1e-4
+_RATE = 3e-3
+_DECAY = 0.1
+_FLOOR = 1e-4
 
 
-def level_slopes(num_classes: int) -> Array:
-    """[width, K, K]: the slopes under which T(x) is T."""
+def zero_coefficients(num_classes: int) -> Array:
+    """[width, K, K]: the coefficients under which T(x) is T."""
     return jnp.zeros((_WIDTH, num_classes, num_classes))
 
 
-def slope_optimizer(problem: Problem) -> optax.GradientTransformation:
+def coefficient_optimizer(problem: Problem) -> optax.GradientTransformation:
     return optax.adamw(optax.cosine_decay_schedule(_RATE, problem.steps), weight_decay=_DECAY)
 
 
 def _standardized(features: Array, counts: Array) -> Array:
-    """Centred, so that the slopes leave the classes' mean T alone, and folded to the slopes' width."""
+    """Centred, so that the coefficients leave the classes' mean T alone, and folded to their width."""
     shares = normalize(counts.astype(features.dtype), 1 / len(features))
     centred = features - jax.lax.stop_gradient(shares @ features)
     padded = jnp.pad(centred, ((0, 0), (0, -centred.shape[1] % _WIDTH)))
@@ -35,8 +37,9 @@ def _standardized(features: Array, counts: Array) -> Array:
     return folded * jax.lax.stop_gradient(jax.lax.rsqrt(variance + 1e-6))
 
 
-def tilted(matrix: Array, slopes: Array, features: Array, counts: Array) -> Array:
+def tilted(matrix: Array, coefficients: Array, features: Array, counts: Array) -> Array:
     """Each row's T(x). [K, K], [width, K, K], [B, D], whether each row counts [B] -> [B, K, K]."""
-    on_diagonal, kept = jnp.eye(len(matrix), dtype=bool), jnp.diag(matrix)[:, None]
-    scores = jnp.log(matrix + _FLOOR) + jnp.tensordot(_standardized(features, counts), slopes, 1)
+    on_diagonal = jnp.eye(len(matrix), dtype=bool)
+    kept = jnp.diag(matrix)[:, None]
+    scores = jnp.log(matrix + _FLOOR) + jnp.tensordot(_standardized(features, counts), coefficients, 1)
     return jnp.where(on_diagonal, kept, (1 - kept) * jax.nn.softmax(scores, where=~on_diagonal))

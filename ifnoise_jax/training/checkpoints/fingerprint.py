@@ -52,7 +52,8 @@ def own_parts(
 
     def method() -> Iterator[bytes]:
         for stage, learner in zip(setup.recipe, learners, strict=True):
-            stepper, rows = learner.stepper, np.zeros(len(outputs.logits), int)
+            stepper = learner.stepper
+            rows = np.zeros(len(outputs.logits), int)
             state = stage.method.init(key, learner.problem)
             yield repr([field for field in stage if isinstance(field, str | float | int)]).encode()
             yield from (np.asarray(leaf).tobytes() for leaf in jax.tree.leaves(state))

@@ -13,7 +13,7 @@ import numpy as np
 from ...core import dirichlet_mean
 from ...methods import METHODS
 from ...methods.protocol import MethodState
-from ...methods.shared.guarded import Watch, tally_of
+from ...methods.shared.guarded import GuardState, tally_of
 from ...support.settings import declared_settings
 from ..step import TrainState
 
@@ -58,31 +58,35 @@ def todays_settings(stored: Mapping[str, Any], current: Mapping[str, Any]) -> di
 def _method_state(old: Leaves, blank: MethodState, step: int) -> MethodState:
     """`old` holds what was learned, then Dirichlet counts or bases and their weights, or nothing."""
     learned, old = (old[0], old[1:]) if jax.tree.leaves(blank.learned) else ((), old)
-    watch = blank.shared._replace(age=blank.shared.age + step * blank.shared.pace)
+    guard = blank.shared._replace(age=blank.shared.age + step * blank.shared.pace)
     if not old:  # a warm-up under cross-entropy
-        return blank._replace(shared=watch)
+        return blank._replace(shared=guard)
     has_bases = old[0].ndim == 3
     bases = old[0] if has_bases else dirichlet_mean(jnp.asarray(old[0]))[None]
     weights = old[1] if has_bases and len(old) > 1 and old[1].shape[1:] == (len(bases),) else None
     matrix = jnp.average(bases, 0, None if weights is None else weights.mean(0))
-    watch = watch._replace(tally=tally_of(matrix), bases=bases if jax.tree.leaves(watch.bases) else ())
-    return MethodState(learned, watch, weights if jax.tree.leaves(blank.rows) else ())
+    guard = guard._replace(tally=tally_of(matrix), bases=bases if jax.tree.leaves(guard.bases) else ())
+    return MethodState(learned, guard, weights if jax.tree.leaves(blank.rows) else ())
 
 
 def guarded_leaves(leaves: Mapping[str, Leaves], shape: TrainState, blank: MethodState) -> dict[str, Leaves]:
     """The leaves of the state and of the best epoch, with the method's part as it is today."""
-    if not isinstance(blank.shared, Watch):
+    if not isinstance(blank.shared, GuardState):
         return dict(leaves)
 
     def count(*trees: Any) -> int:
         return len(jax.tree.leaves(trees))
 
-    state, first = leaves["state"], count(shape.variables, shape.optimizer)
+    state = leaves["state"]
+    first = count(shape.variables, shape.optimizer)
     last = len(state) - count(shape[TrainState._fields.index("step") :])
     # An optimiser of nothing, as without the tilt, holds only its count of steps.
-    old, step, kept = state[first:last], int(state[last]), last - count(shape.method_optimizer)
+    old = state[first:last]
+    step = int(state[last])
+    kept = last - count(shape.method_optimizer)
     method = jax.tree.leaves(_method_state(old, blank, step))
-    best, variables = leaves["best"], count(shape.variables)
+    best = leaves["best"]
+    variables = count(shape.variables)
     return {
         "state": [*state[:first], *method, *state[kept:]],
         "best": best and [*best[:variables], *jax.tree.leaves(_method_state(best[variables:], blank, step))],

@@ -39,7 +39,9 @@ class Checkpoints:
     """The newest checkpoint in a folder. The one before is deleted only once the new one is whole."""
 
     def __init__(self, folder: Any, identity: Mapping[str, Any]) -> None:
-        self.folder, self.identity, self._is_writer = folder, identity, jax.process_index() == 0
+        self.folder = folder
+        self.identity = identity
+        self._is_writer = jax.process_index() == 0
         self._store = (RemoteStore if is_remote(folder) else OrbaxStore)(folder, self._is_writer)
         self._writer = concurrent.futures.ThreadPoolExecutor(1)
         self._writing: concurrent.futures.Future[None] | None = None
@@ -70,7 +72,8 @@ class Checkpoints:
 
     def close(self) -> None:
         """Waits until the last save is whole."""
-        writing, self._writing = self._writing, None
+        writing = self._writing
+        self._writing = None
         if writing:
             writing.result()
 

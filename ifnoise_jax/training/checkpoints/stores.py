@@ -64,7 +64,8 @@ class OrbaxStore:
 
     @_quietly()
     def read(self, step: int) -> tuple[np.ndarray, Header]:
-        kinds, as_numpy = self._orbax.args, {"packed": self._orbax.RestoreArgs(restore_type=np.ndarray)}
+        kinds = self._orbax.args
+        as_numpy = {"packed": self._orbax.RestoreArgs(restore_type=np.ndarray)}
         wanted = kinds.Composite(
             arrays=kinds.PyTreeRestore(restore_args=as_numpy), record=kinds.JsonRestore()
         )

@@ -40,7 +40,8 @@ class Correction:
     """
 
     def __init__(self, head: ClassHead, axes: NamedAxes) -> None:
-        self._head, self._axes = head, axes
+        self._head = head
+        self._axes = axes
         self.stages: tuple[StageSpan, ...] = head.stages.spans
 
     def init(self, key: Array | int, *, row_sharding: NamedSharding | None = None) -> CorrectionState:

@@ -65,13 +65,16 @@ def estimate(
     index = min(index, int(state.stage) + 1)
     if index == 0 or stages.recipe[index].start is None:
         return state
-    logits, problem = np.asarray(_on_host(logits), np.float32), stages.steppers[index].problem
+    logits = np.asarray(_on_host(logits), np.float32)
+    problem = stages.steppers[index].problem
     if stages.knows_rows and len(logits) != problem.num_rows:
         raise InputError(f"estimate needs the logits of all {problem.num_rows} rows, not of {len(logits)}")
     given = Votes.from_columns(check_labels(_on_host(labels), len(logits), stages.num_classes)[0])
     held_out = np.arange(len(logits))[[] if held_out is None else np.asarray(held_out)]
-    training, before = np.setdiff1d(given.row, held_out), to_host(state)
-    outputs, method = (logits, _on_host(features)), stages.recipe[index - 1].method
+    training = np.setdiff1d(given.row, held_out)
+    before = to_host(state)
+    outputs = (logits, _on_host(features))
+    method = stages.recipe[index - 1].method
     last = _Pass(method, before.methods[index - 1][0], given.distributions(), training, held_out, outputs)
     with jax.set_mesh(None):
         first = first_method_state(as_key(key), stages.recipe[index], problem, last)

@@ -45,14 +45,17 @@ class ClassHead:
 
 def _two_classes(log_odds: Array, given: Given) -> Given:
     """From the log odds of class 1, and labels from 0 to 1."""
-    shape, labels = log_odds.shape, jnp.asarray(given.labels, jnp.float32)
+    shape = log_odds.shape
+    labels = jnp.asarray(given.labels, jnp.float32)
     if labels.shape != shape:
         raise InputError(f"labels must have the logits' shape {shape}, not {labels.shape}")
-    is_bad, second = ~(labels <= 1), jnp.clip(jnp.nan_to_num(labels), 0, 1)
+    is_bad = ~(labels <= 1)
+    second = jnp.clip(jnp.nan_to_num(labels), 0, 1)
     classes = jnp.stack([jnp.zeros(shape, int), 1 + is_bad], -1)  # a class out of range makes the loss NaN
     shares = jnp.stack([1 - second, second + is_bad], -1) * ~(labels < 0)[..., None]
     logits = jnp.stack([-log_odds, log_odds], -1).astype(jnp.float32) / 2
-    mask, weights = per_label(given.mask, shape, "mask"), per_label(given.weights, shape, "weights")
+    mask = per_label(given.mask, shape, "mask")
+    weights = per_label(given.weights, shape, "weights")
     return Given(logits, Labels(classes, shares), mask=mask, weights=weights)
 
 
@@ -96,7 +99,8 @@ class TagHead(ClassHead):
     """Several tags a row, each under a sigmoid and each with its own 2 x 2 matrix."""
 
     def __init__(self, stages: Stages, num_tags: int) -> None:
-        self.stages, self.num_tags = stages, num_tags
+        self.stages = stages
+        self.num_tags = num_tags
 
     def init(self, key: Array) -> CorrectionState:
         return jax.vmap(self.stages.init, out_axes=_TAG_AXES)(jax.random.split(key, self.num_tags))

@@ -108,10 +108,8 @@ def make_correction(
         )
     if head == "pairs" and (num_classes != 2 or class_axis_name):
         raise InputError("head='pairs' has one margin a row, so give num_classes=2 and no class_axis_name")
-    size, needs_labels = (
-        num_classes if head == "classes" else 2,
-        isinstance(method, str) and METHODS[method].needs_labels,
-    )
+    size = num_classes if head == "classes" else 2
+    needs_labels = isinstance(method, str) and METHODS[method].needs_labels
     num_rows = num_rows or (None if labels is None else len(labels))
     if min(size - 1, num_classes, steps - len(recipe) + 1, batch_size, num_rows or 1) < 1:
         raise InputError(f"give at least 2 classes, {len(recipe)} steps and a batch of 1")

@@ -44,9 +44,14 @@ class PmapStage:
     """
 
     def __init__(self, trainer: "PmapTrainer", index: int, learner: StepFunctions, rows: np.ndarray) -> None:
-        self._trainer, self._index, self._learner, self._rows = trainer, index, learner, rows
-        self._stage, self._keys = trainer._setup.recipe[index], StageKeys.derive(trainer._key, index)
-        self.name, self.epochs = self._stage.name, learner.problem.epochs
+        self._trainer = trainer
+        self._index = index
+        self._learner = learner
+        self._rows = rows
+        self._stage = trainer._setup.recipe[index]
+        self._keys = StageKeys.derive(trainer._key, index)
+        self.name = self._stage.name
+        self.epochs = learner.problem.epochs
         gather = functools.partial(jax.lax.all_gather, axis_name=_AXIS, tiled=True)
         labels = jax.tree.map(jax.numpy.asarray, learner.problem.labels)
         spread = functools.partial(jax.pmap, axis_name=_AXIS, devices=trainer._all_devices, donate_argnums=0)
@@ -55,7 +60,9 @@ class PmapStage:
 
     def begin(self, state: TrainState | None = None) -> TrainState:
         """The stage's first state, on every device, from the `state` in which the stage before ended."""
-        trainer, previous, ended = self._trainer, None, None
+        trainer = self._trainer
+        previous = None
+        ended = None
         before = trainer.stages[self._index - 1]._learner
         if (state is None) != (self._index == 0):
             raise InputError("the first stage begins from None, and each later one from the state before it")
@@ -71,7 +78,8 @@ class PmapStage:
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         """An epoch's batches in `train`'s order, shaped [local devices, rows a device, ...]."""
-        trainer, problem = self._trainer, self._learner.problem
+        trainer = self._trainer
+        problem = self._learner.problem
         for line in epoch_order(self._keys.order, epoch, self._rows, trainer._setup.options):
             own = line.reshape(len(trainer._all_devices), -1)[
                 [device in trainer._devices for device in trainer._all_devices]
@@ -117,10 +125,8 @@ class PmapTrainer:
         devices: Sequence[Any] | None = None,
         **settings: Any,
     ) -> None:
-        self._key, self._all_devices = (
-            as_key(key),
-            sorted(devices or jax.devices(), key=lambda device: device.process_index),
-        )
+        self._key = as_key(key)
+        self._all_devices = sorted(devices or jax.devices(), key=lambda device: device.process_index)
         self._devices = [
             device for device in self._all_devices if device.process_index == jax.process_index()
         ]
@@ -130,7 +136,8 @@ class PmapTrainer:
         self._setup = setup = resolve_setup(
             choose(method, model, settings), self._inputs.shape, self._num_classes
         )
-        self._initialize, options = setup.initializer(self._inputs), setup.options
+        self._initialize = setup.initializer(self._inputs)
+        options = setup.options
         if options.batch_size % len(self._all_devices):
             raise InputError(
                 f"batch_size {options.batch_size} must be a multiple of the {len(self._all_devices)} devices"
@@ -140,7 +147,8 @@ class PmapTrainer:
             jax.random.fold_in(self._key, 0), given, options.validation_share
         )
         layout = Layout(options.batch_size, self._devices[:1])
-        evaluator, feed = Evaluator(setup.module, layout, options.batch_size), Feed(self._inputs, layout)
+        evaluator = Evaluator(setup.module, layout, options.batch_size)
+        feed = Feed(self._inputs, layout)
         self._snapshot = functools.partial(
             NetworkSnapshot, evaluator, feed, given, self._training_rows, held_out
         )
@@ -152,7 +160,8 @@ class PmapTrainer:
 
     def model(self, state: TrainState) -> Model:
         """The network in `state`."""
-        setup, shape = self._setup, tuple(self._inputs.shape[1:])
+        setup = self._setup
+        shape = tuple(self._inputs.shape[1:])
         return Model(
             setup.module, _first_copy(state.model_variables), shape, self._num_classes, setup.architecture
         )

@@ -11,7 +11,7 @@ from ...core import CompactMatrix
 from ...core.simplex import normalize_rows
 from ...errors import InputError
 from ...methods.protocol import MethodState
-from ...methods.shared.guarded import Watch, tally_of
+from ...methods.shared.guarded import GuardState, tally_of
 from .stages import Stages
 from .state import CorrectionState
 
@@ -57,13 +57,13 @@ def _guarded(old: list[Any], blank: MethodState, confusion: Any, steps: int) -> 
         fallback = wanted if otherwise is None else jnp.broadcast_to(otherwise, wanted.shape)
         return next((_as(leaf, wanted) for leaf in old if np.shape(leaf) == wanted.shape), fallback)
 
-    watch = blank.shared._replace(age=blank.shared.age + steps * blank.shared.pace)
+    guard = blank.shared._replace(age=blank.shared.age + steps * blank.shared.pace)
     if not isinstance(confusion, CompactMatrix):
         matrix = normalize_rows(confusion)
-        watch = watch._replace(
-            tally=tally_of(matrix), bases=jax.tree.map(lambda bases: found(bases, matrix), watch.bases)
+        guard = guard._replace(
+            tally=tally_of(matrix), bases=jax.tree.map(lambda bases: found(bases, matrix), guard.bases)
         )
-    return MethodState(jax.tree.map(found, blank.learned), watch, jax.tree.map(found, blank.rows))
+    return MethodState(jax.tree.map(found, blank.learned), guard, jax.tree.map(found, blank.rows))
 
 
 def _from_release_0_2(saved: Any, blank: CorrectionState, stages: Stages) -> CorrectionState:
@@ -74,14 +74,14 @@ def _from_release_0_2(saved: Any, blank: CorrectionState, stages: Stages) -> Cor
     is_large = isinstance(blank.confusion, CompactMatrix) and np.size(confusion) == 0
     confusion = blank.confusion if is_large else _as(confusion, blank.confusion)
     state = CorrectionState._make((*map(_as, scalars, blank), confusion, blank.methods))
-    if not any(isinstance(method.shared, Watch) for method, _ in blank.methods):
+    if not any(isinstance(method.shared, GuardState) for method, _ in blank.methods):
         methods = (
             _by_place(saved[5:], blank.methods) if is_flat else _by_name(_at(saved, "methods"), blank.methods)
         )
         return state._replace(methods=methods)
     index = int(state.stage)
     method, optimizer = blank.methods[index]
-    if isinstance(method.shared, Watch):
+    if isinstance(method.shared, GuardState):
         old = saved[5:] if is_flat else jax.tree.leaves(_at(saved, "methods", index, 0))
         method = _guarded(old, method, confusion, int(state.step - stages.firsts[index]))
     if jax.tree.leaves(method.learned):  # only a last stage learns

@@ -36,7 +36,9 @@ def _as_shares(counts: Matrix) -> Matrix:
 
 class Stages:
     def __init__(self, recipe: Recipe, problems: list[Problem], knows_rows: bool) -> None:
-        self.recipe, self.knows_rows, self.num_classes = recipe, knows_rows, problems[0].num_classes
+        self.recipe = recipe
+        self.knows_rows = knows_rows
+        self.num_classes = problems[0].num_classes
         self.steppers = [
             Stepper(stage.method, problem) for stage, problem in zip(recipe, problems, strict=True)
         ]
@@ -56,7 +58,8 @@ class Stages:
         for stage, stepper in zip(self.recipe, self.steppers, strict=True):
             state = jax.tree.map(jnp.asarray, first_method_state(key, stage, stepper.problem, None))
             methods.append((state, stepper.first_optimizer(state)))
-        zero, rate = jnp.zeros((), jnp.int32), jnp.float32(self.recipe[0].rate_scale)
+        zero = jnp.zeros((), jnp.int32)
+        rate = jnp.float32(self.recipe[0].rate_scale)
         confusion = empty_matrix(self.num_classes, self.steppers[0].problem.compact)
         return CorrectionState(zero, zero, rate, jnp.float32(0), confusion, tuple(methods))
 
@@ -79,7 +82,9 @@ class Stages:
         """Into the next stage, once it is due, if that needs no pass over the data."""
         if index + 1 == len(self.recipe):
             return state
-        following, blank, first = self.recipe[index + 1], state.methods[index + 1][0], self.firsts[index + 1]
+        following = self.recipe[index + 1]
+        blank = state.methods[index + 1][0]
+        first = self.firsts[index + 1]
         if self.spans[index + 1].needs_estimate:
             warn = functools.partial(jax.debug.callback, functools.partial(_warn_of_waiting, following.name))
             jax.lax.cond(state.step == first + 1, warn, lambda: None)
@@ -94,7 +99,8 @@ class Stages:
     def _step(
         self, index: int, state: CorrectionState, key: Array, batch: LogitBatch
     ) -> tuple[Array, CorrectionState]:
-        stepper, step = self.steppers[index], state.step - self.firsts[index]
+        stepper = self.steppers[index]
+        step = state.step - self.firsts[index]
         rows = (batch.outputs, batch.weighted_labels, batch.rows, step, batch.weights > 0, batch.weights)
         loss, method, optimizer = stepper.step_alone(
             key, state.methods[index][0], state.methods[index][1], *rows
@@ -109,7 +115,8 @@ class Stages:
 
     def _nan_unless_valid(self, batch: LogitBatch) -> Array:
         """A gather would clamp a label or a row number that is out of range, without a word."""
-        given, num_rows = batch.weighted_labels, self.steppers[0].problem.num_rows
+        given = batch.weighted_labels
+        num_rows = self.steppers[0].problem.num_rows
         is_valid = (given.classes * (given.shares > 0) < self.num_classes).all() & (batch.weights >= 0).all()
         return jnp.where(is_valid & ((batch.rows < num_rows).all() | (not self.knows_rows)), 1, jnp.nan)
 
@@ -119,7 +126,8 @@ class Stages:
         batch = batch._replace(weights=batch.weights / jnp.where(usual > 0, usual, 1))
         loss, state = self._in_its_stage(self._step, state, key, batch)
         predicted = jax.lax.top_k(jax.lax.stop_gradient(batch.outputs.logits), 1)[1]
-        given, memory = jax.lax.stop_gradient(batch.weighted_labels), np.exp(-1 / (_MEMORY * self.firsts[-1]))
+        given = jax.lax.stop_gradient(batch.weighted_labels)
+        memory = np.exp(-1 / (_MEMORY * self.firsts[-1]))
         return loss * self._nan_unless_valid(batch), state._replace(
             agreement=given.average(predicted == given.classes),
             confusion=add_counts(state.confusion, predicted, *given, float(memory)),

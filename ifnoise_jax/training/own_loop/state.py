@@ -34,7 +34,8 @@ class CorrectionState(NamedTuple):
     @property
     def predictions_per_label(self) -> Array:
         """[K]: each class's recent predictions for each of its labels. Near 0, the class is being lost."""
-        predicted, labelled = self.confusion.sum(-1), self.confusion.sum(-2)
+        predicted = self.confusion.sum(-1)
+        labelled = self.confusion.sum(-2)
         return jnp.where(labelled > 0, predicted / jnp.where(labelled > 0, labelled, 1), 1)
 
 

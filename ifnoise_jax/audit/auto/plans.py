@@ -1,0 +1,114 @@
+"""The two ways to learn from a user's data, behind one call."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from ...errors import InputError, require_known
+from ...label_models.shortlists import smoothed_logs
+from ...label_models.votes import majority_likelihood
+from ...methods import METHODS
+from ...models.stored import Model
+from ...rows.labels import Votes
+from ...training.api import training_metrics
+from ...training.setup import Choice, choose
+from ..data.labelled import Labelled, require_affordable
+from ..learners.interface import ALL_ROWS, TrainingSet
+from ..learners.method import MethodLearner
+from ..tasks.interface import Task
+from .outcome import Learnt, Tuning
+from .recipe import beliefs_from, fit_auto, refit_auto
+
+AUTO = "auto"
+_FROM_ONE_RUN = (
+    "The labels were judged by a network that also trained on them. It will have learnt some wrong ones, so "
+    "trust the ranking more than the count."
+)
+
+
+class AutoPlan:
+    """A blend of every learner."""
+
+    model = None
+
+    def with_values(self, values: Mapping[str, Any]) -> "AutoPlan":
+        return self
+
+    def require_affordable(self, task: Task, shape: tuple[int, ...]) -> None:
+        task.require_affordable(shape)
+
+    def learn(self, seed: int, task: Task, data: Labelled, checkpoints: Path | None) -> Learnt:
+        return fit_auto(seed, task, data, shown=True)
+
+    def relearn(
+        self, seed: int, task: Task, data: Labelled, posterior: np.ndarray, known: np.ndarray, tuned: Tuning
+    ) -> Model:
+        return refit_auto(seed, task, data, posterior, known, tuned, shown=True)
+
+
+class MethodPlan(NamedTuple):
+    """One learner: the method that the user named."""
+
+    choice: Choice
+
+    @property
+    def model(self) -> Any:
+        return self.choice.model
+
+    def with_values(self, values: Mapping[str, Any]) -> "MethodPlan":
+        return MethodPlan(self.choice.with_values(values))
+
+    def require_affordable(self, task: Task, shape: tuple[int, ...]) -> None:
+        require_affordable(shape[0], 1, task.num_classes)
+
+    def learn(self, seed: int, task: Task, data: Labelled, checkpoints: Path | None) -> Learnt:
+        folds, small = data.folds(seed)
+        fold = folds.fold[folds.place]
+        trusted = folds.trusted[folds.place]
+        learner = MethodLearner(
+            TrainingSet(data.features, fold, np.ones(len(fold)), data.num_classes, seed),
+            data.votes,
+            self.choice,
+            checkpoints,
+        )
+        # On images, a network for each fold would take hours.
+        if one_run := data.features.dense.ndim == 4 and METHODS[self.choice.method].build()[-1].recall:
+            result = learner.train_without(ALL_ROWS)
+            probabilities = np.asarray(result.mean_predictions)
+        else:
+            fit = learner.fit(majority_likelihood(data.votes, trusted, data.num_classes))
+            result = fit.state
+            probabilities = softmax(fit.held_out_logits, axis=1)
+        beliefs = beliefs_from(
+            task, smoothed_logs(probabilities, data.num_classes), data.votes, trusted, small, seed
+        )
+        metrics = {**training_metrics(result), "transition_source": "one run" if one_run else "out of fold"}
+        choice = f"{learner.name}, as asked"
+        tuned = Tuning(folds.rows, fold)
+        return Learnt(
+            result.model, beliefs, choice, metrics, tuned, result, (_FROM_ONE_RUN,) if one_run else ()
+        )
+
+    def relearn(
+        self, seed: int, task: Task, data: Labelled, posterior: np.ndarray, known: np.ndarray, tuned: Tuning
+    ) -> Model:
+        """One more training, on each row's likeliest class."""
+        votes = Votes.from_columns(posterior.argmax(1)[:, None])
+        training = TrainingSet(data.features, tuned.fold, np.ones(len(known)), data.num_classes, seed)
+        return MethodLearner(training, votes, self.choice, None).train_without(ALL_ROWS).model
+
+
+Plan = AutoPlan | MethodPlan
+
+
+def plan_for(method: str, model: str | None, settings: Mapping[str, Any]) -> Plan:
+    require_known("method", method, [AUTO, *METHODS])
+    if method != AUTO:
+        return MethodPlan(choose(method, model, settings))
+    if model or settings:
+        flag = "model" if model else next(iter(settings)).replace("_", "-")
+        raise InputError(f"auto chooses its own settings and takes no --{flag}; name a --method to set one")
+    return AutoPlan()

@@ -1,0 +1,160 @@
+"""`ifnoise check`: newly labelled rows, judged by a finished run."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError
+from ...rows.labels import Votes
+from ..files import run_files
+from ..files.formats.catalogue import is_conll
+from ..files.formats.npz import is_arrays
+from ..files.sheets import counted, listed
+from ..inference.batches import batch_posterior, told_apart
+from ..inference.beliefs import Beliefs, no_beliefs
+from ..inputs.options import DataOptions, Source
+from ..inputs.table_features import Settled
+from ..loading.opinions import read_opinions
+from ..loading.training_data import OwnData, read_own
+from ..review.reviews import Reviews
+from ..review.teaching import reviewed_beliefs
+from ..store.folder import RunFolder
+from ..store.state import State, load_posterior, load_state
+from ..tasks.catalogue import task_name_for, task_named
+from ..tasks.records import Voting
+from .predict import Predictor
+from .request import Request
+from .states import checked_copy, checked_name, publish_without_a_model, state_of
+
+_AS_IN_THE_RUN = (
+    "label",
+    "id",
+    "annotator",
+    "as_classes",
+    "no_vote",
+    "task",
+    "tag_separator",
+    "decimal",
+    "dates",
+)
+
+
+def _differences(old: State, data: OwnData, seed: int) -> Iterator[str]:
+    if new := list(data.voting.task.class_names[len(old.class_names) :]):
+        yield (
+            f"The run has no class {listed(new)}, so it cannot judge those labels or suggest them; "
+            "train again."
+        )
+    if len(data.voting.annotators) > 1 and (
+        new := [name for name in data.voting.annotators if name not in old.annotators]
+    ):
+        yield f"New annotators, who are taken to be as good as the run's usual one: {listed(new)}."
+    if area := told_apart(
+        old.task.row_features(old.data.features)[old.readable],
+        data.voting.task.row_features(data.features)[data.readable],
+        seed,
+    ):
+        yield (
+            f"This batch is unlike the run's rows: a model can tell a new row from an old one {area:.0%} "
+            "of the time. The verdicts may be less reliable, so review some, or train again."
+        )
+
+
+def _renumbered(voting: Voting, old: State) -> Votes:
+    """The batch's votes, with the annotators numbered as in the run, and new ones after those."""
+    names = list(dict.fromkeys([*old.annotators, *voting.annotators]))
+    places = np.array([names.index(name) for name in voting.annotators])
+    if max(len(old.annotators), len(voting.annotators)) == 1:  # one column of labels, whatever its name
+        places[:] = 0
+    return voting.votes._replace(annotator=places[voting.votes.annotator], num_annotators=len(names))
+
+
+def _beliefs(predictor: Predictor, old: State, old_posterior: np.ndarray, data: OwnData) -> Beliefs:
+    """A unit or a class that the run lacks keeps its label."""
+    task = data.voting.task
+    num_known = old.task.num_classes
+    given = data.voting.votes.commonest()
+    unjudged = no_beliefs(data.voting.votes, task.num_classes)
+    is_known = task.is_known_to(old.task)
+    row = task.row_of_unit
+    trusted = (given >= num_known) | ~is_known | ~data.readable[row] | (data.verified[row] & (given >= 0))
+
+    votes = _renumbered(data.voting, old)
+    votes = votes.where(votes.label < num_known).take(np.flatnonzero(is_known))
+    old_votes = old.data.votes.where(old.readable[old.task.row_of_unit][old.data.votes.row])
+    probs = task.probabilities(predictor.logits(data.features), old.task)
+    known_probs = probs[is_known, :num_known]
+    found = batch_posterior(known_probs, votes, old_votes, old_posterior, old.task.label_model)
+    posterior = np.zeros_like(probs)
+    posterior[is_known, :num_known] = old.task.pool(found, known_probs, votes, trusted[is_known])
+    return Beliefs(
+        np.where(trusted[:, None], unjudged.posterior, posterior).astype(np.float32),
+        probs.astype(np.float32),
+        trusted,
+        unjudged.small_classes,
+        bool(data.features.dense.size or np.bincount(votes.row, minlength=1).max() > 1),
+    )
+
+
+def run_check(
+    run: Path,
+    source: Source,
+    request: Request,
+    flags: Mapping[str, Any],
+    folder: RunFolder,
+    tell: Callable[[str], object],
+) -> dict[str, Any]:
+    """Columns are named as in the run, unless `flags` say otherwise."""
+    began = time.perf_counter()
+    config = run_files.read_json(run / run_files.CONFIG)
+    predictor = Predictor(run)
+    if folder.path.resolve() == run.resolve():
+        raise InputError("--out must be a new folder, and not the run that does the checking")
+    if is_arrays(source) != (predictor.preprocessing is None):
+        raise InputError(f"give the batch as {run} had its data: both as npz files, or neither")
+    inherited = {name: config[name] for name in _AS_IN_THE_RUN if config.get(name)}
+    by_word = predictor.task.reads_conll
+    if isinstance(source, Path) and is_conll(source, by_word) != is_conll(
+        Path(config["data"]), by_word
+    ):  # CoNLL's columns have no names
+        inherited = {"task": predictor.task.name}
+    if config.get("votes") and not flags.get("votes"):
+        inherited.pop("annotator", None)
+    reading = DataOptions.among(
+        inherited | {name: value for name, value in flags.items() if value is not None}
+    )
+    if task_named(task_name_for(source, reading.task)) is not type(predictor.task):
+        raise InputError(f"{run} learnt {predictor.task.name}, so it cannot check another task")
+    outputs = [*run_files.OF_AN_AUDIT, *run_files.OF_A_REVIEW, *filter(None, [checked_name(source)])]
+    with folder.claimed(outputs, [*request.files, *reading.files]):
+        old = load_state(run)
+        reviewed = run_files.read_json(run / run_files.METRICS)["reviewed"]
+        if old.opinions and not (old.data.features.dense.size or reading.has_predictions):
+            raise InputError(
+                f"{run} judged its labels by --predictions alone, so give them for the batch too"
+            )
+        data = read_own(
+            source,
+            reading,
+            Settled(predictor.preprocessing, old.task.types),
+        )
+        tell(f"Read {len(data.ids):,} rows.")
+        if (posterior := load_posterior(run, old)) is None:
+            posterior = reviewed_beliefs(Reviews(run, old).read()).posterior
+        beliefs = _beliefs(predictor, old, posterior, data)
+        basis = counted(reviewed, "review")
+        beliefs = beliefs._replace(has_signal=beliefs.has_signal and bool(old.beliefs.has_signal or reviewed))
+        opinions = read_opinions(reading, data)
+        data.notes[:0] = [
+            f"Judged by the run {run.resolve().name!r} and its {basis}, with no refit. What that run "
+            "measured says nothing of this batch.",
+            *_differences(old, data, request.seed),
+        ]
+        metrics = {"choice": f"that of {run.resolve().name}"}
+        state = state_of(
+            request, data, beliefs, metrics, checked_copy(source, reading, data), opinions=opinions
+        )
+        return publish_without_a_model(request, reading, state, folder, began, data)

@@ -1,0 +1,1 @@
+"""Rows with their votes, folds and copies."""

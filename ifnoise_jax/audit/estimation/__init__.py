@@ -1,0 +1,1 @@
+"""Survey sampling: which rows to ask about, and what their answers measure."""

@@ -1,0 +1,1 @@
+"""From predictions and evidence to a posterior, and from that to verdicts."""

@@ -1,0 +1,1 @@
+"""From a table and the user's flags to features, votes, groups and predictions."""

@@ -1,0 +1,1 @@
+"""A user's data, read whole by its task."""

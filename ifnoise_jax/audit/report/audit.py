@@ -1,0 +1,37 @@
+"""All that the tables and the report are made from."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..estimation.measuring import Sample
+from ..inference.label_issues import LabelIssues
+from ..store.state import State
+from ..tasks.records import Judged
+
+
+class Audit(NamedTuple):
+    state: State
+    posterior: np.ndarray
+    issues: LabelIssues
+    reviewed: np.ndarray  # [N]
+    sample: Sample
+    metrics: dict[str, Any]
+
+    def names(self, indices: Any) -> list[str]:
+        return [*map(self.state.codebook.name, indices)]
+
+    @property
+    def judged(self) -> Judged:
+        state = self.state
+        votes = state.data.votes
+        votes = votes.where(state.readable[state.task.row_of_unit[votes.row]])
+        return Judged(
+            state.previews.ids,
+            votes,
+            state.given_units,
+            self.posterior,
+            self.issues,
+            self.reviewed,
+            self.sample,
+        )

@@ -1,0 +1,25 @@
+// Starts the page, and joins its views.
+import { byId } from "./elements.js";
+import { showGrid } from "./grid.js";
+import { act, isReady, onClick } from "./inputs.js";
+import "./keys.js";
+import { showDisputes, showOwn } from "./lists.js";
+import { refit } from "./refit.js";
+import { heldRows, showNext } from "./rows.js";
+import { run, showProgress } from "./screen.js";
+import { ask, pageName } from "./server.js";
+
+const views = { "to-rows": showNext, "next-round": showNext, "to-grid": showGrid, "to-list": showOwn, "to-disputes": showDisputes };
+for (const [id, show] of Object.entries(views)) onClick(id, show);
+for (const id of ["refit", "refit-now"]) onClick(id, refit, true);
+
+// While this page holds its row, no other page is given it.
+setInterval(() => isReady() && ask("hold", { page: pageName, rows: heldRows() }).then(showProgress, () => {}), 20_000);
+addEventListener("pagehide", () => navigator.sendBeacon("hold", JSON.stringify({ page: pageName, rows: [] })));
+
+act(null, async () => {
+  showProgress(await ask("overview"));
+  document.title = byId("title").textContent = `Review: ${run.title}`;
+  byId("to-grid").hidden = !run.pictures || !run.has_grid;
+  await showNext();
+});

@@ -1,1 +1,0 @@
-"""A user's data, read as the flags say."""

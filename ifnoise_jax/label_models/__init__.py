@@ -1,0 +1,1 @@
+"""Models of p(evidence | true class), and their fit by EM."""
