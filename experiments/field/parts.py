@@ -42,7 +42,7 @@ def read_sentences(path: Path) -> pd.DataFrame:
     return pd.DataFrame(found, columns=["tokens", "label", "truth"]).assign(id=range(1, len(found) + 1))
 
 
-def _case(folder: Path, name: str, is_development: bool) -> _Case:
+def case_of(folder: Path, name: str, is_development: bool) -> _Case:
     """In development, the last of the training rows stand in for the test set."""
     if name in TAG_SETS:
         folder, flags = folder / "tags/relations", {"task": "tags"}
@@ -212,7 +212,7 @@ def main() -> None:
         for name in arguments.sets:
             with tempfile.TemporaryDirectory() as out:
                 figures = dict(
-                    _measured(_case(arguments.data_dir, name, arguments.development), seed, Path(out))
+                    _measured(case_of(arguments.data_dir, name, arguments.development), seed, Path(out))
                 )
             add_figures("parts", f"{name}/{seed}", figures, WORK if arguments.development else RESULTS)
 

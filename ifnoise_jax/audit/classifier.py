@@ -26,6 +26,7 @@ from .files.frames import sheet_of_frame
 from .files.sheets import cell_text
 from .files.values import Conventions
 from .inference.label_issues import NO_SIGNAL, judge
+from .inference.support import with_support
 from .inputs.grouping import numbered_groups
 from .learners.estimator import EstimatorLearner
 from .store.pickled import attributes_of, plain_state
@@ -189,7 +190,7 @@ class NoiseRobustClassifier(ClassifierMixin, BaseEstimator):
         if self.estimator is not None:
             offers["estimator"] = lambda training, *_: [EstimatorLearner(training, self.estimator)]
         fit = fit_auto(seed, task, data, offers)
-        issues = judge(fit.beliefs, votes[:, 0])
+        issues = judge(with_support(task, fit.beliefs, data.votes), votes[:, 0], task.num_classes)
         if not issues.has_signal:
             warnings.warn(NO_SIGNAL, stacklevel=2)
         self.model_ = fit.model

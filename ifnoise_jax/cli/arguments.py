@@ -122,6 +122,7 @@ def _add_jobs(commands: Any) -> None:
     check.add_argument("run", type=_folder, metavar="RUN", help="a run folder")
     _add_labelled_data(check, "the labels; by default the columns are named as in the run")
     check.add_argument("--verified", metavar="COLUMN", help="marks the rows that someone has checked")
+    check.add_argument("--verified-by", metavar="NAME", help="the annotator whose labels those are")
     check.add_argument("--truth", metavar="COLUMN", help="the true labels; they score and do nothing else")
 
     compare = commands.add_parser(
@@ -138,6 +139,13 @@ def _add_jobs(commands: Any) -> None:
     ).add_argument
     add("run", type=_folder, metavar="RUN", help="a run folder")
     add("--out", type=Path, required=True, metavar="FILE", help="CSV, TSV, xlsx, Parquet, JSON or CoNLL")
+    add(
+        "--changes",
+        choices=("evidence", "reviewed", "all"),
+        default="evidence",
+        help="which labels to change: those with evidence for it (the default), reviewers' answers alone, "
+        "or every suggestion",
+    )
     add("--soft", "--probabilities", action="store_true", help="also write each class's probability")
     add(
         "--label-studio", action="store_true", help="write the flagged rows as tasks for Label Studio instead"
@@ -193,6 +201,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     )
     add("--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="columns to leave out")
     add("--verified", metavar="COLUMN", help="marks the rows that someone has checked")
+    add("--verified-by", metavar="NAME", help="the annotator, or the column of labels, that was checked")
     add("--truth", metavar="COLUMN", help="the true labels; they score and do nothing else")
     add("--test", type=Path, metavar="FILE", help="data to score the model on")
     add("--pixels", action="store_true", help="train on the images' pixels, with no pretrained encoder")

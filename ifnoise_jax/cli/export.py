@@ -1,18 +1,36 @@
 """`ifnoise export`."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
-from ..audit.commands.export import exported_rows, for_file, label_studio_tasks
+from ..audit.commands.export import Exported, exported_rows, for_file, label_studio_tasks
 from ..audit.files.formats.catalogue import is_conll, suffix_of
 from ..audit.files.run_files import CONFIG, read_json
 from ..audit.files.sheets import counted
+from ..audit.report.findings import review_command
 from ..audit.store.state import load_state
 from ..audit.tasks.catalogue import task_named
 from ..errors import InputError
 from ..runtime.process import tune_process
 from .output_file import require_free, write_whole
 from .summary import Summary
+
+
+def _change_lines(exported: Exported, folder: Path) -> Iterator[str]:
+    by_evidence = ", ".join(f"{name}: {count:,}" for name, count in exported.changes.items())
+    total = sum(exported.changes.values())
+    yield (
+        f"Changed {counted(total, 'label')}, by their evidence ({by_evidence})."
+        if total
+        else "Changed no label."
+    )
+    if exported.held_back:
+        yield (
+            f"Kept {counted(exported.held_back, 'label that looks', 'labels that look')} wrong; their weight "
+            f"carries the doubt. `{review_command(str(folder))}` can settle them, and --changes all changes "
+            "them."
+        )
 
 
 def run(arguments: Namespace) -> Summary:
@@ -40,10 +58,10 @@ def run(arguments: Namespace) -> Summary:
         return Summary(text, {"out": str(out), "tasks": len(tasks["data"]), "interface": interface})
     if (by_word := is_conll(out, reads_conll)) and arguments.soft:
         raise InputError("a CoNLL file holds tags alone; for --soft, write .jsonl")
-    columns, notes = exported_rows(folder, out.absolute().parent, arguments.soft, by_word)
+    exported = exported_rows(folder, out.absolute().parent, arguments.soft, arguments.changes, by_word)
+    columns = exported.columns
     write_whole(out, columns if by_word else for_file(columns, suffix), reads_conll)
     count = len(next(iter(columns.values())))
-    return Summary(
-        "\n".join([f"Wrote {counted(count, 'row')} to {out}", *notes]),
-        {"out": str(out), "rows": count, "notes": notes},
-    )
+    lines = [f"Wrote {counted(count, 'row')} to {out}", *_change_lines(exported, folder), *exported.notes]
+    figures = {"out": str(out), "rows": count, "changes": exported.changes, "held_back": exported.held_back}
+    return Summary("\n".join(lines), figures | {"notes": exported.notes})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..support.paths import as_typed
 
 _LINES = {
-    "choice": ("Chose", "{choice}"),
+    "choice": ("Model", "{choice}"),
     "flipped_share": ("Wrong labels", "{flipped_share:.1%} of the training labels, by the truth"),
     "average_precision": ("Ranking", "{average_precision:.3f} average precision, by the truth"),
     "test_accuracy": ("Test accuracy", "{test_accuracy:.2%}"),

@@ -44,17 +44,21 @@ class DawidSkeneModel(ConfusionModel):
     """Its statistics are the shared ones, each line's right and wrong votes, and each cell's wrong ones."""
 
     people: Votes  # the votes of those who are no rules
+    powers: Any  # on the likelihood of each of those
 
     prior_strengths = (*ConfusionModel.prior_strengths, 8.0, 8.0)  # where empirical Bayes starts c and d
 
     @classmethod
     def of(cls, votes: Votes, num_classes: int, weights: np.ndarray | None = None) -> Self:
         shared = ConfusionModel.of(votes, num_classes, weights)
-        return cls(**vars(shared), people=votes.where(~votes.by_rules()))
+        by_people = ~votes.by_rules()
+        powers = np.ones(len(votes.row)) if weights is None else weights
+        return cls(**vars(shared), people=votes.where(by_people), powers=powers[by_people].astype(np.float32))
 
     def take(self, rows: Any) -> Self:
-        people = self.people.take(np.arange(self.people.num_rows)[rows])
-        return dataclasses.replace(super().take(rows), people=people)
+        kept = np.arange(self.people.num_rows)[rows]
+        powers = self.powers[np.isin(self.people.row, kept, kind="table")]
+        return dataclasses.replace(super().take(rows), people=self.people.take(kept), powers=powers)
 
     def _indices(self, classes: Any) -> _Indices:
         people = self.people
@@ -111,12 +115,16 @@ class DawidSkeneModel(ConfusionModel):
         personal = shrunk_share(in_cell, in_line, prior, params.prior_strengths[3])
 
         under_shared = (self.votes[:, None] * xp.log(entries)).sum(0)
-        return under_shared + _sum_by_row(xp.log(personal / shared), row, self.people.num_rows)
+        return under_shared + _sum_by_row(self.powers * xp.log(personal / shared), row, self.people.num_rows)
 
     def null_log_likelihood(self) -> float:
         """Each annotator has frequencies of their own: a habit is no sign that they read the rows."""
         annotator = self.people.annotator
         label = self.people.label
         _, pair = np.unique(annotator * np.int64(self.num_classes) + label, return_inverse=True)
-        given_annotator = categorical_log_likelihood(pair) - categorical_log_likelihood(annotator)
-        return super().null_log_likelihood() + given_annotator - categorical_log_likelihood(label)
+        given_annotator = categorical_log_likelihood(pair, self.powers) - categorical_log_likelihood(
+            annotator, self.powers
+        )
+        return (
+            super().null_log_likelihood() + given_annotator - categorical_log_likelihood(label, self.powers)
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from ..rows.labels import Votes
 from .confusion import ConfusionModel
 from .dawid_skene import DawidSkeneModel
+from .dependence import dependence_weights
 from .interface import Opinion, Params, Statistics, categorical_log_likelihood
 
 _RIDGE_PENALTY = 2.0  # keeps a pair of rare tags from explaining each other by chance
@@ -24,9 +25,10 @@ class PerTagModel(ConfusionModel):
     def of_tags(cls, votes: Votes, num_tags: int) -> Self:
         tag = np.arange(votes.num_rows) % num_tags
         kind = DawidSkeneModel if len(np.unique(votes.annotator)) > 1 else ConfusionModel
-        by_tag = kind.of(votes._replace(label=votes.label + 2 * tag[votes.row]), 2 * num_tags)
+        weights = dependence_weights(votes)
+        by_tag = kind.of(votes._replace(label=votes.label + 2 * tag[votes.row]), 2 * num_tags, weights)
         by_tag = dataclasses.replace(by_tag, num_used=2)
-        return cls(**vars(ConfusionModel.of(votes, 2)), by_tag=by_tag, tag=tag)
+        return cls(**vars(ConfusionModel.of(votes, 2, weights)), by_tag=by_tag, tag=tag)
 
     def __post_init__(self) -> None:
         self.prior_strengths = self.by_tag.prior_strengths

@@ -65,12 +65,12 @@ class _Design(NamedTuple):
 
 @jit_for_tables
 def _objective(flat: Array, design: _Design, answers: Array, is_training: Array) -> Any:
-    """((the negative log-posterior of all folds' fits, each fit's rows' losses), its gradient)."""
+    """((the negative log-posterior of all folds' fits, each fit's losses and logits), its gradient)."""
 
-    def loss(flat: Array) -> tuple[Array, Array]:
+    def loss(flat: Array) -> tuple[Array, tuple[Array, Array]]:
         logits = jax.vmap(design.logits)(*design.split(flat))
         losses = jax.vmap(jax.vmap(jax.vmap(forward_loss)), (0, None))(logits, answers).sum(2)
-        return jnp.sum(losses * is_training) + jnp.sum(flat**2) / 2, losses
+        return jnp.sum(losses * is_training) + jnp.sum(flat**2) / 2, (losses, logits)
 
     return jax.value_and_grad(loss, has_aux=True)(flat)
 
@@ -122,8 +122,10 @@ def recalibrated_posterior(
     vote_shares: np.ndarray,
     given: np.ndarray,
     reviewed: Reviewed,
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     """[U, K]: what the reviews teach of units like each, before its own answers are added.
+
+    Also the same for the reviewed units [R, K], by fits that have not seen their answers.
 
     `probs` are each model's, out of fold. Each row of `features` serves the same number of units in turn.
     """
@@ -162,16 +164,20 @@ def recalibrated_posterior(
     flat = np.zeros((_NUM_FOLDS + 1, len(prior_stds) + num_columns * width * num_classes), np.float32)
     held_out_log_likelihoods = []
     fits = []
+    held_out_logits = []
     for scale in _KERNEL_SCALES:
         scaled = jax.device_put(design._replace(basis=pad_to(scale * design.basis, num_columns, 1)))
         flat = _map_estimate(flat, scaled, answers, is_training)
-        (_, losses), _ = _objective(flat, scaled, answers, is_training)
+        (_, (losses, logits)), _ = _objective(flat, scaled, answers, is_training)
         held_out_log_likelihoods.append(-np.asarray(losses)[is_held_out].sum())
+        held_out_logits.append(np.asarray(logits)[fold[: len(known)], np.arange(len(known))])
         signal_weights, basis_weights = scaled.split(flat[-1])
         fits.append((signal_weights, scale * basis_weights[: basis.shape[1]]))
 
     log_priors = -np.arange(len(fits)) * _SCALE_PENALTY / (row.max() + 1)
     averaged = np.zeros(offset.shape, np.float32)
-    for weight, fit in zip(softmax(held_out_log_likelihoods + log_priors), fits, strict=True):
+    weights = softmax(held_out_log_likelihoods + log_priors)
+    for weight, fit in zip(weights, fits, strict=True):
         averaged += weight * softmax(everything.logits(*fit), axis=2)
-    return averaged.reshape(-1, num_classes)
+    held_out = np.tensordot(weights, softmax(held_out_logits, axis=-1), 1)
+    return averaged.reshape(-1, num_classes), held_out.reshape(-1, num_classes)

@@ -4,10 +4,21 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..rows.labels import Votes
+from .dependence import copying_groups
 
 _TYPICAL_LOG_ODDS = 2.0  # of a typical annotator's agreement, above chance
 _MIN_WEIGHT = 0.01
 _PRIOR_VOTES = 20.0  # more keeps a newcomer near the typical weight for longer
+
+
+def _own_votes(keys: np.ndarray, group: np.ndarray, annotator: np.ndarray) -> np.ndarray | int:
+    """[V]: the votes with the same key that cannot vouch for it: itself, and its annotator's copies'."""
+    if (group == annotator).all():
+        return 1
+    _, same, sizes = np.unique(
+        keys.astype(np.int64) * (group.max() + 1) + group, return_inverse=True, return_counts=True
+    )
+    return sizes[same]
 
 
 def vote_weights(votes: Votes, num_classes: int) -> np.ndarray:
@@ -20,8 +31,9 @@ def vote_weights(votes: Votes, num_classes: int) -> np.ndarray:
     annotator = votes.annotator
     label = votes.label
     _, pair = np.unique(row.astype(np.int64) * num_classes + label, return_inverse=True)
-    num_others = np.bincount(row)[row] - 1
-    agreement = (np.bincount(pair)[pair] - 1) / np.maximum(num_others, 1)
+    group = copying_groups(votes)[annotator]
+    num_others = np.bincount(row)[row] - _own_votes(row, group, annotator)
+    agreement = (np.bincount(pair)[pair] - _own_votes(pair, group, annotator)) / np.maximum(num_others, 1)
     label_counts = np.bincount(label, 1 / (num_others + 1), num_classes)
     label_shares = (label_counts + 1) / (len(np.unique(row)) + num_classes)
     typical = expit(logit(label_shares[label]) + _TYPICAL_LOG_ODDS)

@@ -113,7 +113,7 @@ def test_answering_only_the_wrong_rows_measures_nothing_and_a_census_is_exact():
 def taught(truth, given, rows, by_hand=False):
     believed = (0.001 + 0.997 * np.eye(3)[given]).astype(np.float32)
     reviewed = Reviewed(rows, np.eye(3, dtype=np.float32)[truth[rows]], np.full(len(rows), by_hand), rows)
-    return recalibrated_posterior(blobs(900)[0], [believed], believed, np.eye(3)[given], given, reviewed)
+    return recalibrated_posterior(blobs(900)[0], [believed], believed, np.eye(3)[given], given, reviewed)[0]
 
 
 def test_reviews_teach_a_consistent_mistake_and_leave_right_labels_alone():

@@ -106,7 +106,10 @@ def no_teaching(monkeypatch, no_fitting):
     monkeypatch.setattr(
         teaching,
         "recalibrated_posterior",
-        lambda features, probs, before, *rest: 0.9 * before + 0.1 / before.shape[1],
+        lambda features, probs, before, shares, given, reviewed: (
+            0.9 * before + 0.1 / before.shape[1],
+            before[reviewed[0]],
+        ),
     )
 
 

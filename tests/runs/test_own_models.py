@@ -216,7 +216,7 @@ def test_votes_are_exported_as_one_line_an_example():
     lines = pd.concat([TABLE.assign(who="ann"), TABLE.assign(who="bob", label=NAMES[TRUTH])])
     rows = audit_labels(lines, "label", id="id", annotator="who", out="run").export()
     assert (
-        list(rows) == [*"xyz", "id", "given_label", "corrected_label", "weight", "keep"]
+        list(rows) == [*"xyz", "id", "given_label", "corrected_label", "changed_by", "weight", "keep"]
         and len(rows) == COUNT
     )
 

@@ -110,11 +110,12 @@ def test_runs_of_format_3_predict_export_and_compare_as_they_did(ifnoise):
     shutil.copytree(STORED.with_name("format3"), "stored")
     table = STORED.with_name("format2") / "table.csv"
     ifnoise("predict", "stored/table", table, "--out", "predicted.csv")
-    ifnoise("export", "stored/table", "--out", "exported.csv")
-    for name, close in (("predicted", 1e-3), ("exported", 0.05)):
-        pd.testing.assert_frame_equal(
-            pd.read_csv(f"{name}.csv"), pd.read_csv(f"stored/table_{name}.csv"), atol=close
-        )
+    pd.testing.assert_frame_equal(
+        pd.read_csv("predicted.csv"), pd.read_csv("stored/table_predicted.csv"), atol=1e-3
+    )
+    ifnoise("export", "stored/table", "--changes", "all", "--out", "exported.csv")
+    before = pd.read_csv("stored/table_exported.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("exported.csv")[list(before)], before, atol=0.05)
     assert load_run("stored/table").check(table, out="batch").metrics["rows"] == len(read_rows(table))
     for name, figure in (("table", "reviewed"), ("compared", "winner")):
         before = metrics_of(f"stored/{name}")[figure]

@@ -152,12 +152,14 @@ def test_each_tag_gets_its_own_rates():
     assert (again.error_probability == issues.error_probability).all()
 
 
-def test_one_tag_tells_of_another_where_the_model_knows_nothing():
+def test_one_tag_raises_a_doubt_of_another_only_where_the_model_knows_something():
     generator = np.random.default_rng(0)
     truth = np.repeat(generator.random((2000, 1)) < 0.3, 3, 1)
     labels = (truth & (generator.random(truth.shape) > 0.1)).astype(int)
-    issues = find_label_issues(np.full(truth.shape, 0.27), labels, task="tags")
-    assert average_precision((labels != truth).any(1), issues.error_probability) > 0.9
+    weak = 1 / (1 + np.exp(1.5 - truth - generator.normal(size=truth.shape)))
+    issues = find_label_issues(weak, labels, task="tags")
+    assert average_precision((labels != truth).any(1), issues.error_probability) > 0.8
+    assert not find_label_issues(np.full(truth.shape, 0.27), labels, task="tags").flagged.any()
 
 
 def test_probabilities_that_say_nothing_flag_nothing():

@@ -1,5 +1,6 @@
 """The learners' fits as one model."""
 
+import collections
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,16 @@ from ...models.terms import SUM, THRESHOLDS
 from ..learners.interface import Member
 
 _MIN_WEIGHT = 1e-3  # of the total: a lighter member costs time in each prediction, and changes none
+
+
+_IN_WORDS = {
+    "linear": "logistic regression",
+    "Gaussian": "linear discriminant analysis",
+    "kernel": "kernel logistic regression",
+    "trees": "boosted trees",
+    "words": "logistic regression on words",
+    "characters": "logistic regression on letters",
+}
 
 
 class WeightedMembers(NamedTuple):
@@ -64,8 +75,12 @@ class WeightedMembers(NamedTuple):
         ]
 
     def in_words(self) -> str:
-        shares: dict[str, float] = {}
+        shares: collections.Counter[str] = collections.Counter()
         for each in self.shares():
-            shares[each["model"]] = shares.get(each["model"], 0) + each["share"]
-        ordered = sorted(shares, key=lambda name: -shares[name])
-        return " + ".join(f"{shares[name]:.0%} {name}" for name in ordered) or "the labels alone"
+            shares[each["model"]] += each["share"]
+        if not shares:
+            return "the labels alone"
+        heaviest, *others = (name for name, _ in shares.most_common())
+        leader = _IN_WORDS.get(heaviest, heaviest)
+        users_own = "".join(f", with {name}" for name in others if name not in _IN_WORDS)
+        return f"a blend of {len(shares)} simple models, led by {leader}{users_own}" if others else leader

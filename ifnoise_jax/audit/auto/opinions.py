@@ -13,12 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...label_models.blocks import Block
-from ...label_models.em import fit_noise_model
-from ...label_models.shortlists import smoothed_logs
-from ...label_models.votes import evidence_of, majority_likelihood
+from ...label_models.votes import majority_likelihood
 from ...rows.labels import Votes
 from ..inference.beliefs import Beliefs
+from ..inference.pipeline import infer_from
 from ..tasks.interface import Task
 
 _INVERSE_TEMPERATURE = 6.0  # beta. Higher follows the best model alone; lower lets a weak one blur it
@@ -45,11 +43,9 @@ def _expert(task: Task, probs: np.ndarray, votes: Votes, trusted: np.ndarray, se
         return _Expert(probs, probs, covers, 0, 1)
 
     votes = votes.take(np.flatnonzero(covers))
-    labels, known = evidence_of(votes, trusted[covers], task.num_classes, task.label_model)
-    block = Block.whole([smoothed_logs(probs[covers], task.num_classes)], [labels, *known])
-    noise = fit_noise_model(block, seed)
+    beliefs, noise = infer_from(task, probs[covers], votes, trusted[covers], seed)
     posterior = np.zeros_like(probs)
-    posterior[covers] = block.by_row(noise.posterior)
+    posterior[covers] = beliefs.posterior
     if np.isin(probs, (0, 1)).all():
         as_given = majority_likelihood(votes, trusted[covers], task.num_classes) * (posterior[covers] + 0.01)
         as_given /= as_given.sum(1, keepdims=True)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import softmax
 
 from ...errors import InputError, require_known
-from ...label_models.shortlists import smoothed_logs
 from ...label_models.votes import majority_likelihood
 from ...methods import METHODS
 from ...models.stored import Model
@@ -16,11 +15,12 @@ from ...rows.labels import Votes
 from ...training.api import training_metrics
 from ...training.setup import Choice, choose
 from ..data.labelled import Labelled, require_affordable
+from ..inference.pipeline import infer_from
 from ..learners.interface import ALL_ROWS, TrainingSet
 from ..learners.method import MethodLearner
 from ..tasks.interface import Task
 from .outcome import Learnt, Tuning
-from .recipe import beliefs_from, fit_auto, refit_auto
+from .recipe import fit_auto, refit_auto
 
 AUTO = "auto"
 _FROM_ONE_RUN = (
@@ -82,9 +82,8 @@ class MethodPlan(NamedTuple):
             fit = learner.fit(majority_likelihood(data.votes, trusted, data.num_classes))
             result = fit.state
             probabilities = softmax(fit.held_out_logits, axis=1)
-        beliefs = beliefs_from(
-            task, smoothed_logs(probabilities, data.num_classes), data.votes, trusted, small, seed
-        )
+        beliefs, _ = infer_from(task, probabilities, data.votes, trusted, seed)
+        beliefs = beliefs._replace(small_classes=small)
         metrics = {**training_metrics(result), "transition_source": "one run" if one_run else "out of fold"}
         choice = f"{learner.name}, as asked"
         tuned = Tuning(folds.rows, fold)

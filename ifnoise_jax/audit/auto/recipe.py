@@ -5,23 +5,22 @@ The steps are the same at every size. docs/how-auto-chooses.md gives the equatio
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import cast
 
 import numpy as np
 from scipy.special import softmax
 
 from ...label_models.blocks import Block
-from ...label_models.discriminant import discriminant_opinion
+from ...label_models.confusion import ConfusionModel
 from ...label_models.em import fit_noise_model, hard_em_step
 from ...label_models.interface import KnownLikelihood, LabelModel
-from ...label_models.votes import NEVER, evidence_of, majority_likelihood
+from ...label_models.votes import NEVER, majority_likelihood
 from ...models.stored import Model
 from ...rows.features import Features
-from ...rows.labels import Votes
 from ...support.convergence import report_unconverged
 from ...support.progress import ProgressBar
 from ..data.labelled import Labelled
-from ..inference.beliefs import Beliefs
-from ..inference.pipeline import beliefs_of, with_other_units
+from ..inference.pipeline import evidence_on, infer
 from ..learners.catalogue import LEARNERS, Members, Offer, as_encoded
 from ..learners.interface import Fit, Member, TrainingSet
 from ..tasks.interface import Task
@@ -140,24 +139,19 @@ def fit_auto(
         weights = np.bincount(folds.place, data.weights) / np.bincount(folds.place)
     training = _training_set(task, features.take(folds.rows), folds.fold, weights, seed)
     shape = (len(folds.rows), *task.unit_shape, task.num_classes)
-    labels, known = evidence_of(folds.votes, folds.trusted, task.num_classes, task.label_model)
+    labels, *known = evidence = evidence_on(task, folds.votes, folds.trusted)
 
     steps = _STEPS_TO_TUNE * (len(offers) + 1) + _MAX_CORRECTIONS
     with closing(ProgressBar("Fitting", steps, shown=shown)) as progress:
         given = majority_likelihood(folds.votes, folds.trusted, task.num_classes).reshape(shape)
         plain = _select_members(training, given, offers, progress)
-        corrected = plain and _forward_corrected(plain, [labels.pooled(), *known], shape, progress)
-        block = _block([*plain.values(), *corrected.values()], [labels, *known], shape)
-        noise = fit_noise_model(block, seed)
-
-    beliefs = beliefs_of(noise, block, folds.trusted, small)
-    plain_probs = _plain_probs(plain, given)
-    beliefs = with_other_units(task, beliefs, block, plain_probs, folds.votes, folds.fold, seed)
-    # The mixture's own probabilities are the sharper, but lean as its label model does. A plain fit's do not.
-    geometric_mean = softmax(np.log(plain_probs * beliefs.probs + 1e-24) / 2, axis=1)
-    beliefs = beliefs._replace(
-        posterior=task.pool(beliefs.posterior, geometric_mean, folds.votes, folds.trusted)
-    )
+        corrected = plain and _forward_corrected(
+            plain, [cast(ConfusionModel, labels).pooled(), *known], shape, progress
+        )
+        block = _block([*plain.values(), *corrected.values()], evidence, shape)
+        beliefs, noise = infer(
+            task, block, folds.votes, folds.trusted, seed, plain=_plain_probs(plain, given), fold=folds.fold
+        )
 
     rounds = [list(plain.values()), list(corrected.values())]
     blend = WeightedMembers.of(rounds, noise.mean, task.learning.shrinks_weights)
@@ -177,7 +171,9 @@ def fit_auto(
     }
     return Learnt(
         model=_model(task, blend, data, beliefs.posterior),
-        beliefs=beliefs._replace(posterior=posterior, probs=beliefs.probs[units], trusted=trusted),
+        beliefs=beliefs._replace(
+            posterior=posterior, probs=beliefs.probs[units], trusted=trusted, small_classes=small
+        ),
         choice=blend.in_words(),
         metrics={"auto": details, "device_count": 1},
         tuning=Tuning(folds.rows, folds.fold[folds.place], settings),
@@ -219,13 +215,3 @@ def refit_auto(
         noise = fit_noise_model(_block(members, [KnownLikelihood(np.log(likelihood.T))], shape), seed)
         blend = WeightedMembers.of([members], noise.mean)
     return _model(task, blend, data, posterior)
-
-
-def beliefs_from(
-    task: Task, logits: np.ndarray, votes: Votes, trusted: np.ndarray, small: np.ndarray, seed: int
-) -> Beliefs:
-    """The label model alone, on one model's log-probabilities."""
-    labels, known = evidence_of(votes, trusted, task.num_classes, task.label_model)
-    block = Block.whole([logits], [labels, *known])
-    block = block._replace(evidence=[labels, *known, discriminant_opinion(block, seed)])
-    return beliefs_of(fit_noise_model(block, seed), block, trusted, small)

@@ -13,8 +13,9 @@ from ..files import run_files
 from ..files.formats.catalogue import is_conll
 from ..files.formats.npz import is_arrays
 from ..files.sheets import counted, listed
-from ..inference.batches import batch_posterior, told_apart
+from ..inference.batches import batch_beliefs, told_apart
 from ..inference.beliefs import Beliefs, no_beliefs
+from ..inputs.drift import without_fitted_text
 from ..inputs.options import DataOptions, Source
 from ..inputs.table_features import Settled
 from ..loading.opinions import read_opinions
@@ -52,11 +53,11 @@ def _differences(old: State, data: OwnData, seed: int) -> Iterator[str]:
         new := [name for name in data.voting.annotators if name not in old.annotators]
     ):
         yield f"New annotators, who are taken to be as good as the run's usual one: {listed(new)}."
-    if area := told_apart(
-        old.task.row_features(old.data.features)[old.readable],
-        data.voting.task.row_features(data.features)[data.readable],
-        seed,
-    ):
+    old_rows = old.task.row_features(old.data.features)
+    new_rows = data.voting.task.row_features(data.features)
+    if data.table:
+        old_rows, new_rows = without_fitted_text(data.table, old_rows, new_rows, old.previews.cells)
+    if area := told_apart(old_rows[old.readable], new_rows[data.readable], seed):
         yield (
             f"This batch is unlike the run's rows: a model can tell a new row from an old one {area:.0%} "
             "of the time. The verdicts may be less reliable, so review some, or train again."
@@ -86,10 +87,11 @@ def _beliefs(predictor: Predictor, old: State, old_posterior: np.ndarray, data: 
     votes = votes.where(votes.label < num_known).take(np.flatnonzero(is_known))
     old_votes = old.data.votes.where(old.readable[old.task.row_of_unit][old.data.votes.row])
     probs = task.probabilities(predictor.logits(data.features), old.task)
-    known_probs = probs[is_known, :num_known]
-    found = batch_posterior(known_probs, votes, old_votes, old_posterior, old.task.label_model)
+    found = batch_beliefs(
+        old.task, probs[is_known, :num_known], votes, old_votes, old_posterior, trusted[is_known]
+    )
     posterior = np.zeros_like(probs)
-    posterior[is_known, :num_known] = old.task.pool(found, known_probs, votes, trusted[is_known])
+    posterior[is_known, :num_known] = found.posterior
     return Beliefs(
         np.where(trusted[:, None], unjudged.posterior, posterior).astype(np.float32),
         probs.astype(np.float32),

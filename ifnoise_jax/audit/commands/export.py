@@ -1,10 +1,11 @@
 """`ifnoise export`: a run's rows, ready to train on; or its suspects, as tasks for Label Studio."""
 
+import collections
 import html
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from ..files.values import as_numbers
 from ..inputs.labels import first_lines
 from ..report.audit import Audit
 from ..review.answer_sheets import TASK_ID, shown_cells
-from ..review.answers import DISPUTED
 from ..review.conclusions import Conclusion, conclude
+from ..review.corrections import corrected_rows
 from ..review.reviews import Reviews
 from ..store.state import State, load_state
 from ..tasks.records import Columns, ExportSource
@@ -68,21 +69,6 @@ def _is_of_a_vote(how_read: str) -> bool:
     return how_read in ("label", "who gave the label") or how_read.endswith(("bookkeeping", "of one id"))
 
 
-def _corrected(conclusion: Conclusion) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each unit's label and probabilities, and the probability that each row's is right."""
-    answers = conclusion.answers
-    beliefs = conclusion.beliefs
-    state = answers.state
-    task = state.task
-    is_agreed = answers.true_label >= 0
-    by_row = np.where(is_agreed, answers.true_label, conclusion.audit.issues.suggested_label)
-    labels = task.codebook.of_units(by_row)
-    stands = (beliefs.trusted | (not beliefs.has_signal)) & (state.given_units >= 0)
-    is_sure = is_agreed[task.row_of_unit] | stands
-    probs = np.where(is_sure[:, None], np.arange(task.num_classes) == labels[:, None], beliefs.posterior)
-    return labels, probs, task.probability_of(probs, labels.clip(0)) * (state.readable & (by_row >= 0))
-
-
 def _given_label(audit: Audit) -> Columns:
     """Unless the user's own column holds it. A tool's may hold a label that was rejected."""
     state = audit.state
@@ -98,20 +84,25 @@ def _given_label(audit: Audit) -> Columns:
     return {} if has_label else {"given_label": audit.names(state.given)}
 
 
-def exported_rows(
-    run: Path, paths_from: Path, soft: bool, as_conll: bool = False
-) -> tuple[Columns, list[str]]:
-    """With a note for any of our columns that had to take another name."""
+class Exported(NamedTuple):
+    columns: Columns
+    notes: list[str]  # for any of our columns that had to take another name
+    changes: dict[str, int]  # the rows, by their evidence
+    held_back: int  # the suggestions that were not applied
+
+
+def exported_rows(run: Path, paths_from: Path, soft: bool, changes: str, as_conll: bool = False) -> Exported:
     conclusion = _concluded(run)
     audit = conclusion.audit
     state = audit.state
-    labels, probs, weight = _corrected(conclusion)
+    found = corrected_rows(conclusion, changes)
     added: Columns = {
-        "weight": weight.astype(float).round(4).tolist(),
-        "keep": ((weight > 0.5) & (conclusion.answers.true_label != DISPUTED)).tolist(),
+        "changed_by": found.changed_by.tolist(),
+        "weight": found.weight.astype(float).round(4).tolist(),
+        "keep": found.keep.tolist(),
     }
     if soft:
-        added |= state.task.probability_columns(probs)
+        added |= state.task.probability_columns(found.probs)
     source = ExportSource(
         own_columns=lambda: _own_columns(run, audit, paths_from),
         given_label=_given_label(audit),
@@ -120,7 +111,10 @@ def exported_rows(
         how_read=state.metrics["columns"],
         as_conll=as_conll,
     )
-    return _joined(*state.task.exported(source, labels, added))
+    columns, notes = _joined(*state.task.exported(source, found.labels, added))
+    counts = collections.Counter(filter(None, found.changed_by.tolist()))
+    held_back = np.sum(audit.issues.flagged & ~audit.reviewed & (found.changed_by == ""))
+    return Exported(columns, notes, dict(counts.most_common()), int(held_back))
 
 
 def _joined(columns: Columns, added: Columns) -> tuple[Columns, list[str]]:

@@ -214,17 +214,21 @@ class Run:
             ]
         )
 
-    def export(self, soft: bool = False) -> pd.DataFrame:
+    def export(self, soft: bool = False, changes: str = "evidence") -> pd.DataFrame:
         """The rows, ready to train on, as `ifnoise export` writes them.
 
         Args:
             soft: add `probability_CLASS` for each class.
+            changes: which labels may change: those with "evidence" for it, only those that were "reviewed",
+                or "all" that have a suggestion.
 
         Returns:
-            The user's columns, with `corrected_label`, `weight` and `keep`. Paths of images start from the
-            working folder.
+            The user's columns, with `corrected_label`, `changed_by`, `weight` and `keep`. Paths of images
+            start from the working folder.
         """
-        return pd.DataFrame(for_file(exported_rows(self.folder, Path.cwd(), soft)[0], ".parquet"))
+        return pd.DataFrame(
+            for_file(exported_rows(self.folder, Path.cwd(), soft, changes).columns, ".parquet")
+        )
 
     def label_studio_tasks(self) -> tuple[list[dict[str, Any]], str]:
         """The flagged rows that wait for an answer. Label Studio's export comes back through `review`.

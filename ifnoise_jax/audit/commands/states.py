@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...label_models.dependence import copying_groups
 from ...rows.arrays import digest
 from ...rows.features import TestSet
 from ..auto.opinions import with_opinions
@@ -15,8 +16,10 @@ from ..data.duplicates import find_oddities
 from ..data.labelled import Labelled
 from ..files.formats.catalogue import format_of, suffix_of
 from ..inference.beliefs import Beliefs
+from ..inference.support import with_support
 from ..inputs.options import DataOptions, Source
 from ..loading.training_data import OwnData
+from ..report.findings import copying_findings
 from ..review.log import ReviewLog
 from ..review.reviews import Reviews, todays_entries
 from ..store.folder import RunFolder
@@ -74,13 +77,17 @@ def state_of(
         beliefs, fared = with_opinions(task, beliefs, votes, opinions, request.seed)
         leaked = sum(each["weight"] for each in fared.values() if each["seems_trained_on_labels"])
         metrics = metrics | {"opinions": fared, "rests_on_a_leak": leaked > 0.5}
+    given = task.commonest(votes)
+    beliefs = beliefs._replace(trusted=beliefs.trusted | (data.verified[task.row_of_unit] & (given >= 0)))
+    beliefs = with_support(task, beliefs, votes)
+    previews, contents = task.contents(data.table, data.features, data.ids, votes)
     oddities = find_oddities(
         task.copy_features(data.features),
         data.readable,
-        task.codebook.of_rows(task.commonest(votes)),
+        task.codebook.of_rows(given),
         test and (test.features.dense, test.numbers),
     )
-    previews, contents = task.contents(data.table, data.features, data.ids, votes)
+    oddities = oddities._replace(is_exact=oddities.is_exact & contents.has_equal())
     return State(
         title=Path(request.data).resolve().name,
         task=task,
@@ -94,7 +101,7 @@ def state_of(
         oddities=oddities,
         truth=data.truth,
         test=test,
-        notes=data.notes,
+        notes=[*data.notes, *copying_findings(copying_groups(votes), data.voting.annotators)],
         metrics=metrics | {"columns": data.columns},
         checked=checked,
         opinions=opinions or {},

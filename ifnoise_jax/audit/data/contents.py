@@ -43,6 +43,16 @@ class Contents(NamedTuple):
     def of_row(self, row: int) -> Digests:
         return {name: f"{self.columns[name][row]:016x}" for name in self.shown}
 
+    def has_equal(self) -> np.ndarray:
+        """[N]: whether another row shows just the same. Features can be equal where the cells are not."""
+        _, same, sizes = np.unique(
+            np.column_stack([self.columns[name] for name in self.shown]),
+            axis=0,
+            return_inverse=True,
+            return_counts=True,
+        )
+        return sizes[same.ravel()] > 1
+
     def _of_table(self, name: str, labels: np.ndarray) -> str:
         return f"{_mixed(_mixed(self.columns[name]) ^ labels).sum():016x}"
 

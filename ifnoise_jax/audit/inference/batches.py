@@ -1,12 +1,21 @@
 """New rows, judged by what a run has learnt, with no refit."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...label_models.mixture import NoiseModel
+from .beliefs import Beliefs
+from .pipeline import infer
+
+if TYPE_CHECKING:
+    from ..tasks.interface import Task
+
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
 from ...label_models.blocks import Block
-from ...label_models.confusion import ConfusionModel
 from ...label_models.mixture import MixtureParams
 from ...label_models.shortlists import smoothed_logs
 from ...rows.labels import Votes
@@ -17,14 +26,15 @@ _LEAST_ROWS = 10
 _APART, _BY_CHANCE = 0.7, 0.001  # the area under the ROC curve, and its p-value
 
 
-def batch_posterior(
+def batch_beliefs(
+    task: Task,
     probs: np.ndarray,
     votes: Votes,
     old_votes: Votes,
     old_posterior: np.ndarray,
-    model_for: Callable[[Votes], ConfusionModel],
-) -> np.ndarray:
-    """[U, K]: one E-step, from the model's `probs` and the label model that the old units' posterior gives.
+    trusted: np.ndarray,
+) -> Beliefs:
+    """One E-step, from the model's `probs` and the label model that the old units' posterior gives.
 
     The annotators of `votes` are numbered as in `old_votes`, and new ones after those.
     """
@@ -37,12 +47,13 @@ def batch_posterior(
         num_old + votes.num_rows,
         votes.num_annotators,
     )
-    model = model_for(both)
+    model = task.label_model(both)
     statistics = model.take(slice(num_old)).statistics(np.arange(size)[:, None], old_posterior.T)
     fitted = model.update(model.init(), statistics)
     params = MixtureParams(fitted.summary.noise_rate, np.ones(1), np.zeros(size + 1), (fitted,))
     block = Block.whole([smoothed_logs(probs, size)], [model.take(slice(num_old, None))])
-    return block.by_row(lambda chunk: params.posterior(chunk, was_counted=False))
+    noise = NoiseModel(params, None, np.inf, num_old, converged=True)
+    return infer(task, block, votes, trusted, 0, fitted=noise)[0]
 
 
 def told_apart(old: np.ndarray, new: np.ndarray, seed: int) -> float | None:

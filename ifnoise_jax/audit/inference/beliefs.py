@@ -1,6 +1,10 @@
-"""What is believed of each unit, and how far."""
+"""What is believed of each unit, and how far.
 
-from typing import NamedTuple
+Where a label and a learner disagree, either the label is wrong or the row is hard. `posterior` is the first
+explanation's. The second leaves the label as it is, and `credence` is the probability of the first.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import entr
@@ -10,14 +14,44 @@ from ...rows.labels import Votes
 LEAST_DOUBT = 0.001  # only a review is surer than this, either way
 
 
-class Beliefs(NamedTuple):
-    """What is believed of the labels, from out-of-fold predictions. Every figure is read from `posterior`."""
+class Support(NamedTuple):
+    """How far each kind of evidence shows that the disagreements are wrong labels: probabilities."""
 
-    posterior: np.ndarray  # [N, K]: P(true class | the row's features and labels)
-    probs: np.ndarray  # [N, K]: P(true class | the row's features)
-    trusted: np.ndarray  # [N]: verified, or in a class too small to judge
+    floor: float = 0.0  # they remain where the learner is sure
+    votes: float = 0.0  # other annotators side with the learner
+    reviews: float = 0.0  # reviewers side with the suggestions
+    # By a unit's place in its example, and by class:
+    is_distinct: np.ndarray = np.zeros(0, bool)  # [places x K]: its predictions mostly have its label
+    refuted: np.ndarray = np.zeros(0, int)  # the kinds of change that reviews show to do harm
+
+
+class Beliefs(NamedTuple):
+    """From out-of-fold predictions. Every figure is read from `posterior` and `credence`."""
+
+    posterior: np.ndarray  # [U, K]: p(true class | features, evidence), if the disagreements are noise
+    probs: np.ndarray  # [U, K]: p(true class | features)
+    trusted: np.ndarray  # [U]: verified, or in a class too small to judge
     small_classes: np.ndarray
     has_signal: bool  # whether the features, or other votes, predict the labels at all
+    credence: Any = 1.0  # a number, or [U] with one value throughout a row
+    support: Support = Support()
+    shortlists: np.ndarray | None = None  # like `posterior`: its columns' classes, where it has not all K
+
+    @property
+    def classes(self) -> np.ndarray:
+        """Of `posterior`'s entries. In a shortlist, K stands for all that it lacks."""
+        if self.shortlists is not None:
+            return self.shortlists
+        return np.broadcast_to(np.arange(self.posterior.shape[1]), self.posterior.shape)
+
+    def of_both_explanations(self, given: np.ndarray) -> np.ndarray:
+        """[U, K]: p(true class | everything).
+
+        A trusted label stands, as all do where nothing predicts them.
+        """
+        credence = np.where(given < 0, 1, self.credence * self.has_signal * ~self.trusted)[:, None]
+        as_given = self.classes == given[:, None]
+        return (credence * self.posterior + (1 - credence) * as_given).astype(np.float32)
 
 
 def no_beliefs(votes: Votes, num_classes: int) -> Beliefs:

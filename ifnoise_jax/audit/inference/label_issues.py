@@ -27,7 +27,8 @@ class LabelIssues:
         transition_matrix: T[i, j], the suspected share of true class i that gets the label j.
         given_label: of several annotators' labels, the commonest; -1 where there is none.
         suggested_label: the given label, unless that is flagged: then the likeliest other class.
-        error_probability: P(the given label is wrong), from 0.001 to 0.999; 0 where there is no label.
+        error_probability: P(the given label is wrong), from 0.001 to 0.999; 0 where there is no label. It
+            stays under two thirds where hard rows would explain the disagreements as well as wrong labels.
         has_signal: false where nothing predicts the labels. No row is then flagged.
         classes: where the labels were names, the name of each class index above.
         findings: for tags and tokens, a data frame with a line for each doubtful tag or span, worst first.
@@ -40,11 +41,12 @@ class LabelIssues:
     has_signal: bool
     classes: np.ndarray | None = None
     findings: Any = None
+    has_rival: Any = dataclasses.field(default=True, repr=False)  # [N]: the suggestion is another label
 
     @property
     def flagged(self) -> np.ndarray:
-        """[N]: whether the label is more likely wrong than right."""
-        return self.error_probability > 0.5
+        """[N]: whether the label is more likely wrong than right, and another is suggested."""
+        return (self.error_probability > 0.5) & self.has_rival
 
     @property
     def ranking(self) -> np.ndarray:
@@ -52,33 +54,20 @@ class LabelIssues:
         return np.argsort(-self.error_probability, kind="stable")
 
 
-def doubts(
-    classes: np.ndarray, posterior: np.ndarray, given: np.ndarray, size: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """From `posterior` [S, N]: the chance that each given label is wrong, and the likeliest other class."""
+def judge(beliefs: Beliefs, given: np.ndarray, num_classes: int) -> LabelIssues:
+    """For rows of one unit. A trusted row keeps its label, and a verified one is in no doubt."""
+    classes = beliefs.classes
+    posterior = beliefs.of_both_explanations(given)
+    is_labelled = given != BLANK
+    is_other = classes != given[:, None]
     # Summing the other classes keeps the order of tiny probabilities, which 1 - p would round away.
-    others = np.where(classes == given, 0, posterior)
-    place = np.where((classes == given) | (classes == size), -1, posterior).argmax(0)
-    return others.sum(0, dtype=np.float64), np.take_along_axis(classes, place[None], 0)[0]
+    doubt = is_labelled * bounded_doubt((posterior * is_other).sum(1, dtype=np.float64))
+    doubt[beliefs.trusted & ~np.isin(given, beliefs.small_classes)] = 0
 
+    place = np.where(is_other & (classes < num_classes), posterior, -1).argmax(1)
+    rival = np.take_along_axis(classes, place[:, None], 1)[:, 0]
+    suggested = np.where((doubt > 0.5) | ~is_labelled, rival, given)
 
-def issues_of(
-    counts: np.ndarray, given: np.ndarray, rival: np.ndarray, doubt: np.ndarray, has_signal: bool
-) -> LabelIssues:
-    """`counts` [K, K] are of true classes against labels; `doubt` and `rival` are from `doubts`."""
-    doubt = np.where(given == BLANK, 0, bounded_doubt(has_signal * doubt))
-    suggested = np.where((doubt > 0.5) | (given == BLANK), rival, given)
-    return LabelIssues(transition_from_counts(counts * has_signal), given, suggested, doubt, has_signal)
-
-
-def judge(beliefs: Beliefs, given: np.ndarray) -> LabelIssues:
-    """A trusted row keeps its label, and a verified one is in no doubt."""
-    size = beliefs.posterior.shape[1]
-    labelled = given != BLANK
-    classes = np.arange(size)[:, None]
-    posterior = np.where(beliefs.trusted, classes == given, beliefs.posterior.T)
-    doubt, rival = doubts(classes, posterior, given, size)
-    counts = add_confusions(np.zeros((size, size)), classes, given.clip(0), posterior * labelled)
-    issues = issues_of(counts, given, rival, doubt, beliefs.has_signal)
-    issues.error_probability[beliefs.trusted & ~np.isin(given, beliefs.small_classes)] = 0
-    return issues
+    empty = np.zeros((num_classes + 1, num_classes))
+    counts = add_confusions(empty, classes, given.clip(0)[:, None], posterior * is_labelled[:, None])
+    return LabelIssues(transition_from_counts(counts[:-1]), given, suggested, doubt, beliefs.has_signal)

@@ -102,6 +102,7 @@ class DataOptions(FileOptions):
     id: str | None = None
     ignore: Sequence[str] = ()
     verified: str | None = None
+    verified_by: str | None = None
     truth: str | None = None
     test: Source | None = None
     pixels: bool = False

@@ -25,6 +25,7 @@ class Table(NamedTuple):
     rows: Sheet
     preprocessing: Preprocessing
     described_by: list[str]  # the columns that say what an example is, used or not
+    widths: Sequence[int] = ()  # of each used column, among the dense features
 
 
 class Settled(NamedTuple):
@@ -87,6 +88,7 @@ class EncodedRows(NamedTuple):
     preprocessing: Preprocessing
     groups: np.ndarray | None  # [N]
     described_by: list[str]
+    widths: Sequence[int] = ()
 
 
 def encode_table(source: FeatureSource, given: np.ndarray, votes: Votes) -> EncodedRows:
@@ -129,4 +131,6 @@ def encode_table(source: FeatureSource, given: np.ndarray, votes: Votes) -> Enco
     if not (settled.classes or settled.is_only_shown):
         notes += giveaways(rows, [encoder.column for encoder in preprocessing.used], given)
     described_by = [name for name in rows.cells if name not in left_out or name in (*ignored, group_column)]
-    return EncodedRows(applied.features, applied.readable, rows, preprocessing, groups, described_by)
+    return EncodedRows(
+        applied.features, applied.readable, rows, preprocessing, groups, described_by, applied.widths
+    )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ..files.added_columns import from_an_earlier_run
-from ..files.sheets import OwnVotes, Sheet, folded, listed, row_numbers
+from ..files.added_columns import from_an_earlier_run, from_an_export
+from ..files.sheets import OwnVotes, Sheet, listed, row_numbers
 from ..files.tools.catalogue import question_asked
 from ..files.voting import on_rows
 from ..inputs.labels import examples_of
@@ -16,9 +16,7 @@ from ..inputs.mistaken_flags import repeated_ids, varying_columns
 from ..inputs.options import DataOptions, Source
 from ..tasks.catalogue import task_named
 from ..tasks.records import VoteSource, Voting
-
-_YES = frozenset(("1", "1.0", "true", "t", "yes", "y", "x", "ok", "verified", "checked", "done", "✓", "✔"))
-_NO = frozenset(("", "0", "0.0", "false", "f", "no", "n", "-"))
+from .verified import verified_rows, with_verified_votes
 
 
 class LabelledRows(NamedTuple):
@@ -32,14 +30,6 @@ class LabelledRows(NamedTuple):
     voting: Voting
     verified: np.ndarray
     notes: list[str]
-
-
-def verified_rows(cells: list[str], name: str | None) -> np.ndarray:
-    if odd := next((cell for cell in cells if folded(cell) not in _YES | _NO), None):
-        raise InputError(
-            f"the column {name!r} must say yes or no (true, 1 or x; false, 0 or blank), not {odd!r}"
-        )
-    return np.array([folded(cell) in _YES for cell in cells])
 
 
 def _roles(sheet: Sheet, reading: DataOptions) -> dict[str, str]:
@@ -57,6 +47,7 @@ def _roles(sheet: Sheet, reading: DataOptions) -> dict[str, str]:
             name: "left out: the votes are the labels" for name, role in roles.items() if role == "label"
         }
     earlier = dict.fromkeys(from_an_earlier_run(sheet.cells).values(), "left out: from an earlier run")
+    earlier |= dict.fromkeys(from_an_export(sheet, reading.label), "left out: from an earlier export")
     earlier |= dict.fromkeys(sheet.index_columns, "left out: the index that pandas saved")
     if sheet.export:
         spans = task_named(reading.task).asks_for_spans
@@ -85,12 +76,23 @@ def _voting(
     known: Sequence[str],
     notes: list[str],
 ) -> tuple[Voting, np.ndarray]:
-    """The votes on `rows`, and the rows that a labelling tool has marked as verified."""
+    """The votes on `rows`, and the rows that --verified or a labelling tool marks."""
     sheet = whole if reading.votes is None else _votes_file(reading, notes)
     labels = reading.label
+    # Where each line is a vote, the marked lines say which of a row's votes was verified.
+    is_marked = np.zeros(len(whole), bool)
+    if reading.verified:
+        is_marked = verified_rows(whole.text(reading.verified), reading.verified)
+    verified = np.bincount(row_of_line, is_marked, len(rows)) > 0
+    is_overruled = verified[row_of_line] & ~is_marked
 
     def on_examples(found: OwnVotes, notes: list[str] = notes) -> OwnVotes:
         if sheet is whole or reading.id is None:
+            found = (
+                OwnVotes.of([vote for vote in zip(*found, strict=True) if not is_overruled[vote[0]]])
+                if is_overruled.any()
+                else found
+            )
             return found._replace(row=row_of_line[found.row].tolist())
         return on_rows(found, sheet.text(reading.id), rows.text(reading.id), str(sheet.path), notes)
 
@@ -99,7 +101,7 @@ def _voting(
     voting = task_named(reading.task).read_votes(source)
     lines = voting.verified_lines
     trusted = on_examples(OwnVotes.of([(line, "", "") for line in lines]), []).row if lines else []
-    return voting, np.isin(np.arange(len(rows)), trusted)
+    return voting, verified | np.isin(np.arange(len(rows)), trusted)
 
 
 def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) -> LabelledRows:
@@ -135,5 +137,5 @@ def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) ->
     if rows is whole and not (reading.group or whole.export):
         notes += repeated_ids(whole, ids, others)
     if reading.verified:
-        verified |= verified_rows(rows.text(reading.verified), reading.verified)
+        voting = with_verified_votes(voting, verified, ids, reading.verified_by)
     return LabelledRows(reading, whole, row_of_line, rows, roles, ids, id_column, voting, verified, notes)

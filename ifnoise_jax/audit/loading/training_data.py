@@ -19,7 +19,8 @@ from ..tasks.catalogue import task_named
 from ..tasks.classes.reading import class_votes
 from ..tasks.classes.task import ClassTask
 from ..tasks.records import VoteSource, Voting
-from .examples import LabelledRows, read_examples, verified_rows
+from .examples import LabelledRows, read_examples
+from .verified import verified_rows, with_verified_votes
 
 
 class OwnData(NamedTuple):
@@ -75,7 +76,12 @@ def _from_table(examples: LabelledRows, settled: Settled, finds_groups: bool) ->
         truth=_truth(examples),
         groups=encoded.groups,
         table=Table(
-            examples.whole, examples.row_of_line, encoded.rows, encoded.preprocessing, encoded.described_by
+            examples.whole,
+            examples.row_of_line,
+            encoded.rows,
+            encoded.preprocessing,
+            encoded.described_by,
+            encoded.widths,
         ),
         id_column=examples.id_column,
     )
@@ -118,14 +124,18 @@ def _from_arrays(path: Path, reading: DataOptions, settled: Settled) -> OwnData:
     )
     read_as = dict.fromkeys(whole.part(test=True).named, "for the test set")
     read_as |= {**roles, features_name: f"features of shape {inputs.shape[1:]}"}
+    ids = column(reading.id) if reading.id else row_numbers(len(inputs))
+    verified = verified_rows(
+        column(reading.verified) if reading.verified else [""] * len(inputs), reading.verified
+    )
     return OwnData(
         Features(inputs),
         np.ones(len(inputs), bool),
-        ClassTask.of_votes(numbered),
-        column(reading.id) if reading.id else row_numbers(len(inputs)),
+        with_verified_votes(ClassTask.of_votes(numbered), verified, ids, reading.verified_by),
+        ids,
         {name: read_as.get(name, "left out") for name in whole.named},
         notes,
-        verified_rows(column(reading.verified) if reading.verified else [""] * len(inputs), reading.verified),
+        verified,
         numbered.classes.indices(column(reading.truth)) if reading.truth else None,
         numbered_groups(column(reading.group), f"--group {reading.group}") if reading.group else None,
         id_column=reading.id,

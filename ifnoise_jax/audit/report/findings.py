@@ -4,11 +4,14 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..data.duplicates import Oddities
 from ..data.labelled import ROWS_TO_JUDGE_A_CLASS
 from ..files.sheets import counted, listed
 from ..inference.beliefs import Beliefs
 from ..inference.label_issues import NO_SIGNAL
+from ..inference.support import SHOWN
 from ..tasks.records import Wording
 
 _WORTH_A_ROUND = 0.1  # of its reviews find a wrong label
@@ -177,3 +180,18 @@ def headline(metrics: Mapping[str, Any], folder: str, wording: Wording) -> Headl
             else "That is few, so go on only for a narrower interval."
         )
     return Headline(found, how_sure, step, command if queued or metrics["disputed"] else None)
+
+
+def copying_findings(groups: np.ndarray, annotators: Sequence[str]) -> Iterator[str]:
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        names = listed([annotators[each] for each in np.flatnonzero(groups == group).tolist()])
+        yield f"The annotators {names} seem to copy each other, mistakes included, so they count as one."
+
+
+def unsettled_findings(metrics: Mapping[str, Any], beliefs: Beliefs) -> Iterator[str]:
+    if beliefs.has_signal and not metrics["noise_is_shown"] and np.mean(beliefs.credence) < SHOWN:
+        yield (
+            "Where the model and a label disagree, the label may be wrong or the row may be hard. Nothing "
+            "here "
+            "shows which, so only reviews can settle it, and `ifnoise export` keeps such labels."
+        )

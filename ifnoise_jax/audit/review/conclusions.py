@@ -11,6 +11,7 @@ from ..estimation.intervals import covering
 from ..estimation.sampling import Round, draw_round
 from ..inference.beliefs import Beliefs
 from ..inference.label_issues import LabelIssues
+from ..inference.support import SHOWN
 from ..report.audit import Audit
 from ..report.findings import (
     belief_findings,
@@ -19,6 +20,7 @@ from ..report.findings import (
     oddity_findings,
     opinion_findings,
     row_findings,
+    unsettled_findings,
 )
 from .answers import DISPUTED, Answers
 from .comparisons import comparison_metrics
@@ -51,7 +53,7 @@ def _review_metrics(answers: Answers, first: LabelIssues, drawn: Round) -> dict[
     doubt = first.error_probability
     is_agreed = population & (answers.true_label >= 0)
     # Where reviewers have been seen to slip, some of what they found is slips.
-    is_wrong = doubt if slips.agreeing < slips.repeated else first.flagged
+    is_wrong = doubt if slips.agreeing < slips.repeated else doubt > 0.5
     found = round(float(is_wrong[is_agreed].sum()))
     metrics: dict[str, Any] = {
         "reviewed": len(answers.reviewed),
@@ -146,6 +148,9 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     alone = state.row_doubts[state.readable & (state.given != BLANK)]
     metrics = {
         "suspected_share": float(alone.mean()) if state.beliefs.has_signal else None,
+        "noise_is_shown": bool(
+            max(beliefs.support.floor, beliefs.support.votes, beliefs.support.reviews) >= SHOWN
+        ),
         "flagged": int(issues.flagged.sum()),
         "flagged_unreviewed": int(np.sum(issues.flagged & ~answers.is_reviewed)),
         **_review_metrics(answers, first, drawn),
@@ -165,6 +170,7 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
         *oddity_findings(state.oddities, state.task.merges_copies),
         *belief_findings(beliefs, state.class_names),
         *answers.notes,
+        *unsettled_findings(metrics, beliefs),
         *headline(metrics, folder, state.task.wording).sentences(),
     ]
     audit = Audit(state, posterior, issues, answers.is_reviewed, answers.sample, metrics)

@@ -8,6 +8,7 @@ from ...label_models.mixture import posterior_of
 from ...label_models.recalibration import Reviewed, recalibrated_posterior
 from ...label_models.reviewers import answer_likelihood
 from ..inference.beliefs import LEAST_DOUBT, Beliefs
+from ..inference.support import credence_after_reviews, with_review_support
 from ..store.state import State
 from .answers import Answers
 
@@ -32,7 +33,7 @@ def _unreviewed(state: State, first_given: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _calibrated_to_the_sample(
-    posterior: np.ndarray, answers: Answers, given: np.ndarray, is_open: np.ndarray
+    posterior: np.ndarray, credence: np.ndarray, answers: Answers, given: np.ndarray, is_open: np.ndarray
 ) -> np.ndarray:
     """Calibration in the large: one shift of the open units' log odds, towards the share that was measured.
 
@@ -52,7 +53,9 @@ def _calibrated_to_the_sample(
         return odds / np.maximum(odds.sum(1, keepdims=True), 1e-30)
 
     def wrong_share(shift: float) -> float:
-        return float(answers.state.task.row_doubts(shifted(shift), given)[answers.status.population].mean())
+        task = answers.state.task
+        doubts = credence[task.starts[:-1]] * task.row_doubts(shifted(shift), given)
+        return float(doubts[answers.status.population].mean())
 
     target = np.clip((wrong_share(0) + estimate.share) / 2, estimate.low, estimate.high)
     target -= LEAST_DOUBT * is_open.mean()
@@ -94,15 +97,22 @@ def reviewed_beliefs(answers: Answers) -> Beliefs:
     fared = state.metrics.get("opinions", {})
     models = [beliefs.probs, *(probs for name, probs in state.opinions.items() if fared[name]["weight"])]
     before, vote_shares = _unreviewed(state, first_given)
-    posterior = recalibrated_posterior(
+    posterior, held_out = recalibrated_posterior(
         state.data.features.dense, models, before, vote_shares, first_given, reviewed
     )
+    true_label = task.codebook.of_units(answers.true_label)
+    unanswered = posterior.copy()
+    unanswered[units] = held_out
+    support = with_review_support(task, beliefs.support, first_given, task.decode(unanswered), true_label)
     posterior[units] = posterior_of(posterior[units].T, likelihood.T).T
-    _uphold(posterior, task.codebook.of_units(answers.true_label), row_sizes)
+    _uphold(posterior, true_label, row_sizes)
 
     is_unreviewed = ~answers.is_reviewed[row]
     trusted = beliefs.trusted & is_unreviewed
     posterior[trusted] = beliefs.posterior[trusted]
     is_open = answers.status.population[row] & is_unreviewed & ~trusted
-    posterior = _calibrated_to_the_sample(posterior, answers, first_given, is_open)
-    return beliefs._replace(posterior=posterior, trusted=trusted, has_signal=True)
+    credence = credence_after_reviews(beliefs, ~is_unreviewed, len(answers.reviewed))
+    posterior = _calibrated_to_the_sample(posterior, credence, answers, first_given, is_open)
+    return beliefs._replace(
+        posterior=posterior, trusted=trusted, has_signal=True, credence=credence, support=support
+    )

@@ -1,9 +1,13 @@
-"""Reading the state of format 3, which had a `layout` for tags and tokens and none for classes."""
+"""Reading the state of format 3, which had a `layout` for tags and tokens and none for classes.
+
+It kept no record of the evidence that a change needs, so that is weighed from what it did keep.
+"""
 
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from ..inference.support import with_support
 from ..tasks.classes.task import ClassTask
 from ..tasks.records import UnitLabels
 from ..tasks.tags.task import TagTask
@@ -27,4 +31,5 @@ def todays_state(fields: dict[str, Any]) -> dict[str, Any]:
     class_names = fields.pop("class_names")
     task = fields.pop("layout", None) or ClassTask(class_names, len(fields["readable"]))
     spelling = fields.pop("spelling", {})
-    return fields | {"task": dataclasses.replace(task, spelling=spelling)}
+    task = dataclasses.replace(task, spelling=spelling)
+    return fields | {"task": task, "beliefs": with_support(task, fields["beliefs"], fields["data"].votes)}

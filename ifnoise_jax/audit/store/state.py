@@ -29,7 +29,7 @@ from ..files.run_files import (
     read_json,
     write_json,
 )
-from ..inference.beliefs import Beliefs
+from ..inference.beliefs import Beliefs, Support
 from ..inputs.previews import Previews
 from ..tasks.catalogue import task_named
 from ..tasks.codebook import Codebook
@@ -40,7 +40,7 @@ from . import format_2, format_3
 # The only types that a stored state can name.
 _RECORDS: dict[str, Any] = {
     each.__name__: each
-    for each in (Beliefs, Contents, Features, Labelled, Oddities, TestSet, Tuning, UnitLabels, Votes)
+    for each in (Beliefs, Contents, Features, Labelled, Oddities, Support, TestSet, Tuning, UnitLabels, Votes)
 }
 
 

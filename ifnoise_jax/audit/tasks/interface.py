@@ -51,6 +51,7 @@ from .records import (
 from .units import Units
 
 if TYPE_CHECKING:
+    from ...label_models.blocks import Block
     from ...label_models.confusion import ConfusionModel
     from ...label_models.interface import Opinion
     from ..estimation.measuring import Sample
@@ -69,6 +70,7 @@ class Task(Units):
     learning: ClassVar[Learning] = Learning()
     editor: ClassVar[str | None] = None  # of the review page; with none, rows are reviewed by sheet
     has_grid: ClassVar[bool] = False  # of images, on that page
+    pools_with_predictions: ClassVar[bool] = False  # by `cross_unit_opinion` and `pool`
     merges_copies: ClassVar[bool] = False  # its `folds` judge exact copies as one row
     reads_conll: ClassVar[bool] = False  # .conll files, and so .txt and .tsv too
     asks_for_spans: ClassVar[bool] = False  # among a labelling tool's questions
@@ -196,6 +198,10 @@ class Task(Units):
         from ...label_models.votes import label_model_for
 
         return label_model_for(votes, self.num_classes)
+
+    def second_opinions(self, block: Block, seed: int) -> list[Opinion]:
+        """Made from the block's predictions, to be pooled with them."""
+        return []
 
     def cross_unit_opinion(self, probs: np.ndarray, votes: Votes, fold: np.ndarray) -> Opinion | None:
         """What an example's other units say of each. `fold` is of the examples."""

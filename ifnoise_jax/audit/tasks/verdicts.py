@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 
 def unit_verdicts(task: Task, beliefs: Beliefs, given: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The posterior [U, K] and each row's doubt. A trusted unit keeps its label, as all do with no signal."""
-    is_labelled = given >= 0
-    stands = (beliefs.trusted | (not beliefs.has_signal)) & is_labelled
-    posterior = np.where(stands[:, None], np.arange(task.num_classes) == given[:, None], beliefs.posterior)
-    is_open = task.any_by_row(~beliefs.trusted & is_labelled)
-    return posterior, is_open * bounded_doubt(task.row_doubts(posterior, given))
+    """The posterior [U, K], and each row's doubt. One explanation holds for all of a row's units."""
+    if_noise = beliefs._replace(credence=1.0).of_both_explanations(given)
+    credence = np.broadcast_to(beliefs.credence, given.shape)[task.starts[:-1]]
+    is_open = task.any_by_row(~beliefs.trusted & (given >= 0))
+    return beliefs.of_both_explanations(given), is_open * bounded_doubt(
+        credence * task.row_doubts(if_noise, given)
+    )
 
 
 def unit_matrix(posterior: np.ndarray, given: np.ndarray) -> np.ndarray:
@@ -37,8 +38,7 @@ def judge_units(task: Task, beliefs: Beliefs, given: np.ndarray) -> Judgement:
     given_units = task.codebook.of_units(given)
     posterior, doubt = unit_verdicts(task, beliefs, given_units)
     suggested = task.codebook.of_rows(task.decode(posterior))
-    issues = LabelIssues(
-        task.transition_matrix(posterior, given_units), given, suggested, doubt, beliefs.has_signal
-    )
+    matrix = task.transition_matrix(posterior, given_units)
+    issues = LabelIssues(matrix, given, suggested, doubt, beliefs.has_signal, has_rival=suggested != given)
     entropy = np.add.reduceat(normalized_entropy(posterior), task.starts[:-1])
     return Judgement(issues, posterior, entropy / (entropy.max() or 1))

@@ -63,6 +63,8 @@ def flat_batch(given: Given, num_classes: int) -> LogitBatch:
     if jnp.shape(given.logits)[-1:] != (num_classes,) or not shape:
         raise InputError(f"logits must have shape (rows, ..., {num_classes}), not {jnp.shape(given.logits)}")
     size = math.prod(shape)
+    if not size:
+        raise InputError(f"the batch is empty: its logits have shape {jnp.shape(given.logits)}")
     labels = jax.tree.map(lambda each: jnp.reshape(each, (size, -1)), _as_labels(given.labels, shape))
     weights = (per_label(given.mask, shape, "mask") * per_label(given.weights, shape, "weights")).ravel()
     features = jnp.zeros(shape) if given.features is None else given.features

@@ -1,5 +1,6 @@
 """Votes for classes, and the classes of a test set."""
 
+import collections
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -56,6 +57,22 @@ def _minus_one_is_no_vote(found: OwnVotes, keys: set[str], where: str) -> bool:
     return True
 
 
+def _require_one_question(found: OwnVotes, where: str) -> None:
+    """Annotators of one question share labels. Rules, which give one label each, need not."""
+    used: dict[str, set[str]] = collections.defaultdict(set)
+    for annotator, label in set(zip(found.annotator, found.label, strict=True)):
+        used[annotator].add(class_key(label))
+    totals = collections.Counter(found.annotator)
+    for annotator, own in sorted(used.items()):
+        others = set().union(*(labels for name, labels in used.items() if name != annotator))
+        if len(own) > 1 and len(others) > 1 and totals[annotator] >= _LEAST_ROWS and not own & others:
+            raise InputError(
+                f"{annotator!r} shares no label with the rest of {where}, so they are no annotators of one "
+                "question. Give one column with --label and leave the others out with --ignore, or add "
+                "--as-classes if they are annotators"
+            )
+
+
 def class_votes(
     found: OwnVotes,
     num_rows: int,
@@ -73,6 +90,7 @@ def class_votes(
             found if NO_VOTE in map(class_key, known) or len(annotators) < 2 else without(found, [NO_VOTE])
         )
     elif len(annotators) > 1 and not (reading.as_classes or declared):
+        _require_one_question(found, where)
         if _minus_one_is_no_vote(found, keys, where):
             notes.append("Read -1 as no vote, as in Snorkel's label matrix; --as-classes makes it a class.")
             found = without(found, [NO_VOTE])

@@ -41,14 +41,22 @@ def _is_on_the_host(values: Any) -> bool:
     return [each.platform for each in devices] == ["cpu"]
 
 
-def blocks_of(predictions: Any) -> tuple[Iterator[Any], int]:
-    """The blocks, none of which is read yet, and the number of classes."""
+def blocks_of(predictions: Any) -> tuple[Iterator[Any], int, list[Any]]:
+    """The blocks, none of which is read yet, the number of classes, and their headings, if any."""
     is_one = hasattr(predictions, "shape") or not isinstance(predictions, Iterable)
     rest = iter([predictions] if is_one else predictions)
     first: Any = next(rest, [])
+    headings = list(getattr(first, "columns", []))
     is_a_row = not is_one and len(getattr(first, "shape", None) or np.asarray(first, object).shape) == 1
     first = _as_block([first, *rest] if is_a_row else first)
-    return itertools.chain([first], map(_as_block, rest)), first.shape[1]
+
+    def in_that_order(block: Any) -> Any:
+        own = list(getattr(block, "columns", headings))
+        if headings and own != headings and set(own) != set(headings):
+            raise InputError(f"a block of probabilities has the columns {own}, and the first has {headings}")
+        return _as_block(block[headings] if headings and own != headings else block)
+
+    return itertools.chain([first], map(in_that_order, rest)), first.shape[1], headings
 
 
 def _probabilities(values: Any, are_logits: bool) -> tuple[Any, Any]:

@@ -29,6 +29,8 @@ from .predictions import class_predictions
 from .reading import class_votes, test_set_of, without
 
 if TYPE_CHECKING:
+    from ....label_models.blocks import Block
+    from ....label_models.interface import Opinion
     from ...estimation.measuring import Sample
     from ...inference.beliefs import Beliefs
     from ...inference.label_issues import LabelIssues
@@ -139,15 +141,22 @@ class ClassTask(Task):
     ) -> LabelIssues:
         from .arrays import issues_in_classes
 
-        return issues_in_classes(probabilities, labels, classes, are_logits, seed)
+        return issues_in_classes(cls, probabilities, labels, classes, are_logits, seed)
 
     def folds(self, data: Labelled, seed: int) -> tuple[Folds, np.ndarray]:
         return data.folds(seed)
 
+    def second_opinions(self, block: Block, seed: int) -> list[Opinion]:
+        """Where several learners are pooled, the Gaussian one is among them."""
+        from ....label_models.discriminant import discriminant_opinion
+
+        return [discriminant_opinion(block, seed)] if len(block.predictions) == 1 else []
+
     def judge(self, beliefs: Beliefs, given: np.ndarray) -> Judgement:
         from ...inference.label_issues import judge
 
-        return Judgement(judge(beliefs, given), beliefs.posterior, normalized_entropy(beliefs.posterior))
+        issues = judge(beliefs, given, self.num_classes)
+        return Judgement(issues, beliefs.of_both_explanations(given), normalized_entropy(beliefs.posterior))
 
     def suspect(self, judged: Judged, row: int) -> Suspect:
         """With its likeliest other class, even where that is not suggested."""

@@ -6,13 +6,10 @@ import numpy as np
 import pandas as pd
 
 from ....errors import InputError
-from ....label_models.blocks import Block
-from ....label_models.em import fit_noise_model
-from ....label_models.shortlists import smoothed_logs
 from ....rows.labels import Votes
-from ...data.folds import NUM_FOLDS
 from ...inference.label_issues import LabelIssues
-from ...inference.pipeline import beliefs_of, with_other_units
+from ...inference.pipeline import infer_from
+from ...inference.support import with_support
 from ..verdicts import unit_verdicts
 from .task import MarkTask
 
@@ -33,20 +30,19 @@ def issues_in_marks(task: MarkTask, probs: np.ndarray, votes: Votes, seed: int) 
     """With the labels of the units."""
     if not len(votes.row):
         raise InputError("every label is missing")
-    block = Block.whole([smoothed_logs(probs, task.num_classes)], [task.label_model(votes)])
-    beliefs = beliefs_of(fit_noise_model(block, seed), block, np.zeros(len(probs), bool), np.zeros(0, int))
-    fold = np.arange(task.num_rows) % NUM_FOLDS
-    beliefs = with_other_units(task, beliefs, block, probs, votes, fold, seed)
-    beliefs = beliefs._replace(posterior=task.pool(beliefs.posterior, probs, votes, beliefs.trusted))
+    beliefs, _ = infer_from(task, probs, votes, np.zeros(len(probs), bool), seed)
+    beliefs = with_support(task, beliefs, votes)
 
     given = task.commonest(votes)
     posterior, doubt = unit_verdicts(task, beliefs, given)
+    suggested = task.decode(posterior)
     found = task.findings(posterior, given, doubt)
     columns = {name: own for name, own in task.finding_columns(found).items() if not name.endswith("_words")}
     return LabelIssues(
         transition_matrix=task.transition_matrix(posterior, given),
         given_label=given,
-        suggested_label=task.decode(posterior),
+        suggested_label=suggested,
+        has_rival=task.any_by_row(suggested != given),
         error_probability=doubt,
         has_signal=beliefs.has_signal,
         classes=np.array(task.class_names),

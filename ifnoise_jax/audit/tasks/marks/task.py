@@ -39,6 +39,8 @@ def _type_key(name: str) -> str:
 class MarkTask(Task):
     """A row's label is a set of typed spans of its units."""
 
+    pools_with_predictions = True
+
     @abc.abstractmethod
     def spans_of(self, labels: np.ndarray) -> Spans:
         """From the units' labels."""

@@ -266,7 +266,15 @@ class TagTask(MarkTask):
         cells: list[Any] = [*map(self.names_in, self.split(labels))]
         if form != LISTS:
             cells = [self.spelling.get("separator", "|").join(names) for names in cells]
-        marks = labels.reshape(self.num_rows, -1).T.tolist() if form == COLUMNS else []
+        cells = [
+            cell if first >= 0 else None for cell, first in zip(cells, labels[self.starts[:-1]], strict=True)
+        ]
+        by_row = (
+            [[None if each < 0 else each for each in own.tolist()] for own in self.split(labels)]
+            if form == COLUMNS
+            else []
+        )
+        marks = [*map(list, zip(*by_row, strict=True))]
         by_tag = {f"{prefix}_{name}": column for name, column in zip(self.types, marks, strict=False)}
         return by_tag | {f"{prefix}_label": cells}
 

@@ -402,6 +402,9 @@ class TokenTask(MarkTask):
     def exported(self, source: ExportSource, labels: np.ndarray, added: Columns) -> tuple[Columns, Columns]:
         """The user's file, with the corrected labels in the place of the given ones."""
         added = {} if source.as_conll else added
+        is_blank = labels[self.starts[:-1]] < 0
+        if source.as_conll and is_blank.any():
+            raise InputError("a CoNLL file cannot hold the sentences that have no tags; write .jsonl")
         if source.as_conll and not is_conll(Path(source.checked["name"]), by_word=True):
             tags = self.written_tags(labels, self.spelling["form"])
             return {"tokens": [*map(list, self.sentences)], "tags": tags}, added
@@ -414,6 +417,8 @@ class TokenTask(MarkTask):
         questions = list(sheet.export.span_questions) if sheet.export else []
         column = (given or questions or [free_name("tags", sheet.cells)])[0]
         of_votes = [name for name in sheet.cells if source.how_read.get(name) in (None, "who gave the label")]
-        return relabelled(
-            sheet, lines, column, self._as_spelt(labels, worded), [*given[1:], *of_votes]
-        ), added
+        spelt = [
+            None if blank else own
+            for own, blank in zip(self._as_spelt(labels, worded), is_blank, strict=True)
+        ]
+        return relabelled(sheet, lines, column, spelt, [*given[1:], *of_votes]), added

@@ -12,7 +12,9 @@ def _as_task(record: dict[str, Any], spans: list[Any], question: str) -> dict[st
     results = [each for own in record.get("annotations") or () for each in own.get("result") or ()]
     target = next((each.get("to_name") for each in results if each.get("from_name") == question), "text")
     first = (record.get("annotations") or [{}])[0].get("result") or ()
-    ours = [{"from_name": question, "to_name": target, "type": "labels", "value": each} for each in spans]
+    ours = [
+        {"from_name": question, "to_name": target, "type": "labels", "value": each} for each in spans or ()
+    ]
     others = [each for each in first if each.get("from_name") not in (question, None)]
     return {name: record[name] for name in ("id", "data") if name in record} | {
         "annotations": [{"result": [*ours, *others]}]
