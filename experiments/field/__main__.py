@@ -20,6 +20,7 @@ from ..store import RESULTS, WORK, add_figures, load_figures
 from .coverage import ROUNDS, coverage, with_slips
 from .peers import Peers
 from .sets import SETS, FieldSet, load_set
+from .taught import taught_predictions
 
 SLIPPING_SETS, SLIP = ("news", "trec", "labelme"), 0.1
 _LABELS_TO_RANK = 20
@@ -63,12 +64,39 @@ def _corrected(peers: Peers, order: np.ndarray) -> Iterator[dict[str, float]]:
         yield {"accuracy": float(accuracy), "left": int(np.sum(labels != peers.truth))}
 
 
-def run_peers(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
+def _peers(data: FieldSet, seed: int) -> Peers:
     labelled = data.truth.index.isin(data.votes["id"])
     data = data._replace(rows=data.rows[labelled], truth=data.truth[labelled])
     if not len(data.test_rows):  # the accuracy is then not shown
         data = data._replace(test_rows=data.rows, test_truth=data.truth.to_numpy())
-    peers = Peers(data, seed)
+    return Peers(data, seed)
+
+
+def run_taught(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
+    """The best linear pipeline on the test set, as it goes on to learn the true labels of random rows."""
+    peers = _peers(data, seed)
+    order = np.random.default_rng(seed).permutation(len(peers.truth))
+    accuracies = []
+    for each in peers.pipelines.values():
+        model = each.build().fit(each.features, peers.majority)
+        predictions = [model.predict(each.test_features)]
+        for count in range(ROUND, ROUND * ROUNDS + 1, ROUND):
+            rows = order[:count]
+            predictions.append(
+                taught_predictions(model, each.features[rows], peers.truth[rows], each.test_features)
+            )
+        accuracies.append(np.mean(np.array(predictions) == peers.test_truth, 1))
+    wrong = (peers.majority != peers.truth)[order]
+    return {
+        "rounds": [
+            {"accuracy": float(best), "left": int(wrong[ROUND * number :].sum())}
+            for number, best in enumerate(np.max(accuracies, 0))
+        ]
+    }
+
+
+def run_peers(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
+    peers = _peers(data, seed)
     orders = {
         "cleanlab": np.argsort(-peers.cleanlab_doubt()),
         "random": np.random.default_rng(seed).permutation(len(peers.truth)),
@@ -93,7 +121,7 @@ def run_coverage(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
     return found
 
 
-SIDES = {"ours": run_ours, "peers": run_peers, "coverage": run_coverage}
+SIDES = {"ours": run_ours, "peers": run_peers, "taught": run_taught, "coverage": run_coverage}
 
 
 def main() -> None:

@@ -12,6 +12,7 @@ from ..store import load_figures
 from .sets import SETS
 
 _IN_THE_README = ("news", "labelme", "music", "trec", "yoruba", "llm-semeval")
+_PEER_WAYS = ("random", "cleanlab", "taught")
 _PLOTTED = ("news", "trec", "labelme", "hausa", "llm-semeval")
 
 
@@ -51,19 +52,29 @@ def _unreviewed_rows() -> Iterator[list[str]]:
 def _readme_rows() -> Iterator[list[str]]:
     for name in _IN_THE_README:
         tested = best_in_bold([100 * _best_peer(name, "accuracy"), 100 * _ours(name, "accuracy").mean()], 1)
-        wrong, reviewed = _ours(name, "wrong").mean(), 100 * _ours(name, "accuracy", 2).mean()
-        yield [f"`{name}`: {SETS[name].labelled_by}", f"{wrong:.0%}", *tested, f"{reviewed:.1f}"]
+        peer = max(_reviewed(name, way, "accuracy")[:, 2].mean() for way in _PEER_WAYS)
+        reviewed = best_in_bold([peer, 100 * _ours(name, "accuracy", 2).mean()], 1)
+        yield [
+            f"`{name}`: {SETS[name].labelled_by}",
+            f"{_ours(name, 'wrong').mean():.0%}",
+            *tested,
+            *reviewed,
+        ]
 
 
 def _reviewed(name: str, way: str, figure: str) -> np.ndarray:
     """[seeds, rounds + 1]."""
-    runs = _runs(name, "ours") if way == "ours" else [run[0]["reviews"][way] for run in _runs(name, "peers")]
+    runs = (
+        _runs(name, way)
+        if way in ("ours", "taught")
+        else [run[0]["reviews"][way] for run in _runs(name, "peers")]
+    )
     return np.array([[each[figure] for each in run] for run in runs]) * (100 if figure == "accuracy" else 1)
 
 
 def _review_rows() -> Iterator[list[str]]:
     for name in filter(_has_test, SETS):
-        ways = [_reviewed(name, way, "accuracy")[:, 2] for way in ("random", "cleanlab", "ours")]
+        ways = [_reviewed(name, way, "accuracy")[:, 2] for way in (*_PEER_WAYS, "ours")]
         *theirs, ours = best_in_bold([each.mean() for each in ways], 1)
         slipping = [run[2]["accuracy"] for run in _runs(name, "ours", "slipping")]
         yield [
@@ -104,11 +115,19 @@ def field_tables() -> dict[str, str]:
         "ranking: peer",
         "`auto`",
     ]
-    reviewed = ["random rows", "cleanlab's worst first", "ours", "ours, with slips", "calibration error"]
+    reviewed = [
+        "random rows corrected",
+        "cleanlab's worst corrected",
+        "noisy, then the 200",
+        "ours",
+        "ours, with slips",
+        "calibration error",
+    ]
     intervals = ["all labels", "a class", "a cell", "an annotator", "mean width (points)"]
     return {
         "readme-field": markdown_table(
-            ["Test accuracy (%)", "wrong", "best peer", "`auto`", "after 200 reviews"], _readme_rows()
+            ["Test accuracy (%)", "wrong", "best peer", "`auto`", "200 true labels: best peer", "`auto`"],
+            _readme_rows(),
         ),
         "field": markdown_table(["", *unreviewed], _unreviewed_rows()),
         "field-annotators": f"It runs from {min(correlations):.2f} to {max(correlations):.2f}, with a "
@@ -126,7 +145,7 @@ def draw_reviews(path: Path) -> None:
     ways = {
         "ours": "ifnoise review",
         "cleanlab": "cleanlab's worst first, retrained",
-        "random": "random rows, retrained",
+        "taught": "the noisy labels, then random true ones",
     }
     for name, (top, bottom) in zip(_PLOTTED, panels.T, strict=True):
         for axes, shown in ((top, "accuracy"), (bottom, "left")):

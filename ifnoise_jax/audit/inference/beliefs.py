@@ -23,6 +23,9 @@ class Support(NamedTuple):
     # By a unit's place in its example, and by class:
     is_distinct: np.ndarray = np.zeros(0, bool)  # [places x K]: its predictions mostly have its label
     refuted: np.ndarray = np.zeros(0, int)  # the kinds of change that reviews show to do harm
+    spoil_rates: np.ndarray = np.zeros(
+        0
+    )  # [places x K]: of the reviewed changes from a label, those that were wrong
 
 
 class Beliefs(NamedTuple):

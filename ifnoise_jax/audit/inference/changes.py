@@ -30,14 +30,16 @@ _MAX_SPOILT = 0.12
 _ODDS_AMONG_VOTES = 2.0
 
 
-def _within_budget(keys: np.ndarray, if_right: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
-    """[U]: the wanted changes, surest first, while each class expects to keep most of its right labels."""
+def _within_budget(
+    keys: np.ndarray, if_right: np.ndarray, risk: np.ndarray, is_wanted: np.ndarray
+) -> np.ndarray:
+    """[U]: the wanted changes, safest first, while each class expects to keep most of its right labels."""
     budgets = _MAX_SPOILT * np.bincount(keys, if_right)
     wanted = np.flatnonzero(is_wanted)
-    wanted = wanted[np.lexsort((if_right[wanted], keys[wanted]))]
-    spent = np.cumsum(if_right[wanted], dtype=float)
+    wanted = wanted[np.lexsort((if_right[wanted], risk[wanted], keys[wanted]))]
+    spent = np.cumsum(risk[wanted], dtype=float)
     firsts = np.searchsorted(keys[wanted], keys[wanted])
-    spent -= (spent - if_right[wanted])[firsts]
+    spent -= (spent - risk[wanted])[firsts]
     is_allowed = np.zeros(len(keys), bool)
     is_allowed[wanted] = spent <= budgets[keys[wanted]]
     return is_allowed
@@ -50,10 +52,12 @@ def evidence_for(
     outside: Sequence[np.ndarray],
     given: np.ndarray,
     suggested: np.ndarray,
+    unreviewed: np.ndarray,
 ) -> np.ndarray:
     """[N]: the evidence that backs each row's change from `given` to `suggested` [U], or "".
 
-    `outside` are other models' probabilities [U, K]. A row takes the name of its weakest unit's evidence.
+    `outside` are other models' probabilities [U, K], and `unreviewed` [U] the suggestions before any review.
+    A row takes the name of its weakest unit's evidence.
     """
     support = beliefs.support
     is_changed = (suggested != given) & (given >= 0)
@@ -68,11 +72,12 @@ def evidence_for(
             support.is_distinct[class_keys(task, given)] & support.is_distinct[class_keys(task, suggested)]
         )
     is_unrefuted = ~np.isin(change_keys(task, given, suggested), support.refuted)
+    was_suggested = is_unrefuted & (suggested == unreviewed)
     # An even chance of a floor is enough beside a second sign: another model, or annotators who disagree.
-    is_probable = is_unrefuted & is_distinct & (support.floor >= 0.5)
+    is_probable = was_suggested & is_distinct & (support.floor >= 0.5)
     votes_differ = np.any(votes.label != votes.commonest()[votes.row])
     backs = {
-        BY_VOTES: is_voted | (is_unrefuted & (support.votes >= SHOWN)),
+        BY_VOTES: is_voted | (was_suggested & (support.votes >= SHOWN)),
         BY_OUTSIDE_MODEL: is_predicted & is_probable,
         BY_REVIEWS: is_unrefuted & (support.reviews >= SHOWN),
         BY_DISTINCT_CLASSES: is_probable & ((support.floor >= SHOWN) | votes_differ),
@@ -85,7 +90,14 @@ def evidence_for(
         posterior, given
     )
     is_wanted = is_changed & (strength < len(backs)) & is_likelier[task.row_of_unit]
-    is_allowed = _within_budget(class_keys(task, given), posterior[units, given], is_wanted)
+    keys = class_keys(task, given)
+    if_right = risk = posterior[units, given]
+    if len(support.spoil_rates):  # a few reviews move the posterior further than they can vouch for
+        stood_before = (suggested == unreviewed) & (
+            backs[BY_VOTES] | backs[BY_OUTSIDE_MODEL] | backs[BY_DISTINCT_CLASSES]
+        )
+        risk = np.maximum(if_right, support.spoil_rates[keys] * ~stood_before)
+    is_allowed = _within_budget(keys, if_right, risk, is_wanted)
     weakest = np.maximum.reduceat(
         np.where(is_changed, np.where(is_allowed, strength, len(backs)), -1), task.starts[:-1]
     )

@@ -22,6 +22,12 @@ _PRIOR_CREDENCE = 2 / 3
 _REVIEWS_TO_SETTLE = 10  # halve what is left of the doubt, since the recalibration then answers for it
 
 
+_PRIOR_SPOILT = (
+    0.7  # of the next: changes from a label that no review has tested are taken to spoil one in three
+)
+_PRIOR_TESTED = 2.0
+
+
 def majority_probability(wins: float, losses: float) -> float:
     """P(wins are the likelier), under a uniform prior: a Bayesian sign test."""
     return float(1 - betainc(wins + 1, losses + 1, 0.5))
@@ -130,6 +136,11 @@ def with_review_support(
     kinds, kind = np.unique(change_keys(task, given, suggested)[is_changed], return_inverse=True)
     right = np.bincount(kind, (suggested == true)[is_changed], len(kinds))
     wrong = np.bincount(kind, (given == true)[is_changed], len(kinds))
-    support = support._replace(reviews=overall, refuted=kinds[wrong > right + 1])
+    size = task.units_per_example * task.num_classes
+    tested, spoiling = (
+        np.bincount(kinds // task.num_classes, each, size) for each in (np.bincount(kind), wrong)
+    )
+    spoil_rates = (spoiling + _PRIOR_SPOILT) / (tested + _PRIOR_TESTED)
+    support = support._replace(reviews=overall, refuted=kinds[wrong > right + 1], spoil_rates=spoil_rates)
     # Reviews that speak against the suggestions outweigh the evidence that spoke for them.
     return support._replace(floor=0.0, votes=0.0) if is_tested.any() and overall < 1 - SHOWN else support

@@ -48,6 +48,7 @@ def corrected_rows(conclusion: Conclusion, changes: str = "evidence") -> Correct
         _outside_models(state),
         state.given_units,
         task.codebook.of_units(suggested),
+        task.decode(state.beliefs.posterior),
     )
     if changes == "all":
         changed_by[(changed_by == "") & (suggested != given)] = BY_SUGGESTION
