@@ -29,7 +29,7 @@ from .fusion import (
     revise_transition,
     uncertainty,
 )
-from .guard import GuardEvidence, Tally, empty_tally, row_trust, update_tally, weigh_evidence
+from .guard import GuardEvidence, row_trust, weigh_evidence
 from .losses import (
     backward_loss,
     cross_entropy,
@@ -65,6 +65,7 @@ from .robust_losses import (
     plc_relabel,
 )
 from .selection import label_margin, low_loss_posterior, sharpen, smallest_share
+from .tally import Tally, empty_tally, update_tally
 from .total_variation import pairwise_total_variation, total_variation
 from .transitions import Transition
 

@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from .counting import add_confusions
+from .devices import all_rows, batch_size, batch_sum
 from .precision import exact
 from .simplex import Label, Scalar
 
 RIVALS = 8
+_SMALL = 4096  # entries
 
 
 class CompactMatrix(NamedTuple):
@@ -73,6 +76,19 @@ def empty_matrix(num_classes: int, compact: bool) -> Matrix:
     return CompactMatrix(jnp.zeros(num_classes), jnp.zeros(num_classes), own, jnp.zeros(own.shape))
 
 
+def compacted(matrix: Array) -> CompactMatrix:
+    """With each row's sum, its diagonal and its largest other entries as they are."""
+    size = len(matrix)
+    others = matrix * (1 - jnp.eye(size))
+    largest, rivals = jax.lax.top_k(others - jnp.eye(size), min(RIVALS, size - 1))
+    spread = (others.sum(1) - largest.sum(1)) / max(size - 1 - RIVALS, 1)
+    return CompactMatrix(matrix.diagonal(), spread, rivals, jax.nn.relu(largest - spread[:, None]))
+
+
+def as_dense(matrix: Matrix) -> Array:
+    return matrix.dense() if isinstance(matrix, CompactMatrix) else matrix
+
+
 def scale_rows(matrix: Matrix, factors: Scalar, plus_diagonal: Scalar = 0.0) -> Matrix:
     """diag(factors) matrix + diag(plus_diagonal). Each is a number or [K]."""
     by_row = jnp.asarray(factors)[..., None]
@@ -110,9 +126,12 @@ def _with_newcomers(counts: CompactMatrix, rows: Array, columns: Array, weights:
 
 def add_counts(counts: Matrix, rows: Array, columns: Array, weights: Array, decay: Scalar) -> Matrix:
     """decay x counts, plus `weights` at [rows, columns]. Compact counts keep each row's sum exactly."""
+    rows, columns, weights = (each.ravel() for each in jnp.broadcast_arrays(rows, columns, weights))
+    if not isinstance(counts, CompactMatrix) and counts.size <= max(batch_size(len(rows)), _SMALL):
+        return decay * counts + batch_sum(add_confusions(jnp.zeros_like(counts), rows, columns, weights))
+    rows, columns, weights = all_rows((rows, columns, weights))  # fewer numbers than the table
     if not isinstance(counts, CompactMatrix):
         return add_confusions(decay * counts, rows, columns, weights)
-    rows, columns, weights = (each.ravel() for each in jnp.broadcast_arrays(rows, columns, weights))
     faded = counts._replace(
         kept=decay * counts.kept, spread=decay * counts.spread, extra=decay * counts.extra
     )

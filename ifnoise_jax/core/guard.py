@@ -1,8 +1,7 @@
-"""The guard: what a run's own predictions say about how hard each class may be corrected.
+"""The guard: how far a run's own predictions show that its labels are wrong.
 
-A label that disagrees with a prediction is either wrong, or met a mistake of the network. Mistakes thin
-out as the network's margin grows and wrong labels do not. So the labels of each class's surer predictions
-give T, and their distance from those of all its predictions says whether the class stands apart.
+A label that disagrees with a prediction is either wrong, or met a mistake of the network. `floor.py` tells
+the two apart, and the labels of each class's surer predictions give T. docs/methods.md has the equations.
 """
 
 from typing import NamedTuple
@@ -11,51 +10,33 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import ndtr
 
-from .compact import CompactMatrix, Matrix, add_counts, empty_matrix, scale_rows, square_roots
+from .compact import CompactMatrix, Matrix, scale_rows, square_roots
+from .floor import fit_floor
 from .precision import exact
 from .simplex import Scalar, normalize
+from .tally import Tally
 
 _POOLED_ROWS = 5.0  # how many rows the other classes' agreement counts for
-# Each pair is where a piece of evidence begins to count, and where it counts in full.
-_CLASS_APART = (0.65, 0.8)  # the share of a class's predictions that are right
-_RUN_APART = (0.78, 0.84)  # the same over all classes; sharpening stalls a network that has more to learn
-_NOISY = (0.3, 0.6)  # the share of a class's disagreements that are wrong labels
-_ABOVE_CHANCE = (0.3, 0.6)  # the sure rows' agreement, from 0 at chance to 1
-_LEVEL = (0.65, 0.72)  # all rows' such agreement over the sure rows'; a weak network's is near 0.6
-_RECENT_DECAY = 0.98  # quick, or the pull would overshoot
+_FLOOR_SHARE = 1 / 3  # of the disagreement. A lower floor is as likely to be a slope that has not ended
+_MISTAKES_TO_CORRECT = 0.5  # the network's own error rate, from 0 to 1 at chance, under which T is trusted
+_MISTAKES_TO_SHARPEN = 0.33  # and under which sharpening will not stall it
+_NEARLY_ALWAYS_RIGHT = 0.1  # the disagreement under which one class's own floor begins to count
+_LEAST_RECALL = 0.03  # of a label, for its class to count as found
 _UNSURE_ROWS = 10.0  # a shortfall of a few rows is chance
-
-
-class Tally(NamedTuple):
-    """Running confusion counts: a run's predicted classes and given labels, with exponential decay.
-
-    Attributes:
-        predicted: [K], the rows predicted as each class.
-        agreed: [K], those of them whose label agreed.
-        margins: [K], the sum of their margins over the runner-up.
-        labelled: [K], the rows labelled as each class.
-        sure: [K, K], predicted class against label, for rows with at least their class's mean margin.
-        recent: [K], as `predicted`, over about the last fifty batches.
-    """
-
-    predicted: Array
-    agreed: Array
-    margins: Array
-    labelled: Array
-    sure: Matrix
-    recent: Array
 
 
 class GuardEvidence(NamedTuple):
     """What a `Tally` shows.
 
     Attributes:
-        transition: [K, K], T without the network's own mistakes.
+        transition: [K, K], T, as far as it is shown.
         trust: [K], from 0 to 1: how far each class's predictions may be sharpened.
         shortfall: [K], the log of how many times too few rows each class is predicted for; 0 if enough.
         evenness: [], from 0 to 1: how far the classes look equally common.
-        learnt: [], from 0 to 1: how far the network has learnt enough for its counts to say anything of T.
+        learnt: [], from 0 to 1: how far the floor is shown to be noise.
+        floor: [2], the share of wrong labels that the floor implies, and its standard deviation.
     """
 
     transition: Matrix
@@ -63,77 +44,34 @@ class GuardEvidence(NamedTuple):
     shortfall: Array
     evenness: Array
     learnt: Array
-
-
-def empty_tally(num_classes: int, compact: bool = False) -> Tally:
-    """The tally of no rows. Its T is the identity, and it trusts no class.
-
-    Args:
-        num_classes: K.
-        compact: hold the K x K counts, and so T, as a `CompactMatrix`.
-
-    Returns:
-        The tally.
-    """
-    vectors = {name: jnp.zeros(num_classes) for name in Tally._fields if name != "sure"}
-    return Tally(**vectors, sure=empty_matrix(num_classes, compact))
-
-
-@exact
-def update_tally(
-    tally: Tally, logits: Array, labels: Array, weights: Array, decay: Scalar, columns: Array | None = None
-) -> Tally:
-    """Fades the counts, and adds a batch. No gradient flows through it.
-
-    Args:
-        tally: the counts so far.
-        logits: [B, K], the batch's predictions.
-        labels: [B] or [B, A], the given labels.
-        weights: like `labels`: what each counts for.
-        decay: the share of the old counts that is kept.
-        columns: like `logits`: the class of each, where a row gives only its likeliest classes' logits.
-
-    Returns:
-        The next tally.
-    """
-    chex.assert_rank(logits, 2)
-    chex.assert_equal_shape([labels, weights])
-    logits = jax.lax.stop_gradient(jnp.asarray(logits))
-    labels = labels.reshape(len(logits), -1)
-    weights = weights.reshape(len(logits), -1)
-    classes = logits.argmax(1)
-    rows = weights.sum(1)
-    is_first = jnp.arange(logits.shape[1]) == classes[:, None]
-    # A logit of minus infinity, which masks a class, would otherwise stay in the sums for ever.
-    margin = jnp.minimum(logits.max(1) - jnp.where(is_first, -jnp.inf, logits).max(1), 100)
-    if columns is not None:
-        classes = jnp.take_along_axis(columns, classes[:, None], 1)[:, 0]
-    predicted = (decay * tally.predicted).at[classes].add(rows)
-    margins = (decay * tally.margins).at[classes].add(rows * margin)
-    is_sure = margin * predicted[classes] >= 0.999 * margins[classes]  # rounding must not exclude a tie
-    return Tally(
-        predicted,
-        (decay * tally.agreed).at[classes].add((weights * (labels == classes[:, None])).sum(1)),
-        margins,
-        (decay * tally.labelled).at[labels].add(weights),
-        add_counts(tally.sure, classes[:, None], labels, weights * is_sure[:, None], decay),
-        (_RECENT_DECAY * tally.recent).at[classes].add(rows),
-    )
-
-
-def _ramp(value: Array, ends: tuple[float, float]) -> Array:
-    return jnp.clip((value - ends[0]) / (ends[1] - ends[0]), 0, 1)
+    floor: Array
 
 
 def _shrunk_agreement(agreed: Array, rows: Array) -> Array:
     """Each class's share of agreeing labels, shrunk towards that of all classes."""
     pooled = (agreed.sum() + 1) / (rows.sum() + 1)
-    return (agreed + _POOLED_ROWS * pooled) / (rows + _POOLED_ROWS)
+    # A compiler may round this to just over 1, and the root of its complement would be NaN.
+    return jnp.minimum((agreed + _POOLED_ROWS * pooled) / (rows + _POOLED_ROWS), 1)
 
 
-def _kappa(agreement: Array, rows: Array) -> Array:
-    """The mean agreement, from 0 at chance to 1 (Brennan and Prediger's kappa)."""
-    return (len(rows) * normalize(rows, 0) @ agreement - 1) / (len(rows) - 1)
+def _classes_found(tally: Tally) -> Array:
+    """From 0, where the network finds half of the labelled classes, to 1 where it finds three in four.
+
+    Wrong labels cannot explain classes that are never predicted, such as words that are hard to foretell.
+    """
+    seen = 1 - jnp.exp(-tally.labelled)
+    found = jnp.minimum(tally.agreed / (_LEAST_RECALL * tally.labelled + 1e-6), seen / (seen + 1e-6))
+    expected = 1 - jnp.exp(-tally.labelled * tally.agreed.sum() / (tally.labelled.sum() + 1e-6))
+    return jnp.clip(4 * (seen @ found) / (seen @ expected + 1e-6) - 2, 0, 1)
+
+
+def _own_floors(tally: Tally, novelty: Array) -> Array:
+    """[K]: the line through each class's two halves, at u = 0, less half a standard deviation."""
+    sure_rows = tally.sure.sum(1)
+    sure_rate = 1 - tally.sure.diagonal() / (sure_rows + 1e-6)
+    rate = 1 - tally.agreed / (tally.predicted + 1e-6)
+    limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
+    return jnp.clip(limit - 0.4 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:
@@ -157,12 +95,13 @@ def _wrong_label_targets(counts: Matrix) -> Matrix:
 
 
 @exact
-def weigh_evidence(tally: Tally, evening: Scalar = 0.2) -> GuardEvidence:
+def weigh_evidence(tally: Tally, evening: Scalar = 0.2, distinct_rows: Scalar = jnp.inf) -> GuardEvidence:
     """Reads T, the trust in each class and each class's shortfall from a tally.
 
     Args:
         tally: the run's counts.
         evening: the variance of the classes' log shares at which they are taken to be half way to even.
+        distinct_rows: how many different rows the counts are of. One that comes again is no new evidence.
 
     Returns:
         The evidence.
@@ -172,25 +111,37 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2) -> GuardEvidence:
     """
     size = len(tally.predicted)
     sure_rows = tally.sure.sum(1)
-    agreement = _shrunk_agreement(tally.agreed, tally.predicted)
+    disagreement = 1 - _shrunk_agreement(tally.agreed, tally.predicted)
     sure_agreement = _shrunk_agreement(tally.sure.diagonal(), sure_rows)
-    off_diagonal = scale_rows(_wrong_label_targets(tally.sure), 1 - sure_agreement)
+    targets = _wrong_label_targets(tally.sure)
     # How often the other classes get each label. The roots keep one confused neighbour from setting it.
-    background = (square_roots(off_diagonal).sum(0) / (size - 1)) ** 2
+    background = (square_roots(scale_rows(targets, 1 - sure_agreement)).sum(0) / (size - 1)) ** 2
 
-    noise_share = _ramp((1 - sure_agreement) / (1 - agreement + 1e-3), _NOISY)
-    transition = scale_rows(off_diagonal, noise_share, 1 - noise_share * (1 - sure_agreement))
+    novelty = jnp.minimum(distinct_rows / (tally.predicted.sum() + 1e-6), 1)
+    rows, agreeing = novelty * tally.curve
+    floor = fit_floor(rows, jax.nn.relu(rows - agreeing))
+    shares = normalize(tally.predicted, 0)
+    floors = 1 - sure_agreement
 
-    # A right prediction agrees as often as a sure one, and a mistaken one at the background rate.
-    precision = (agreement - background) / jnp.maximum(sure_agreement - background, 1e-3)
-    run_is_separated = _ramp(normalize(tally.predicted, 0) @ jnp.clip(precision, 0, 1.1), _RUN_APART)
-    is_separated = _ramp(precision * sure_rows / (sure_rows + 1), _CLASS_APART) * run_is_separated
+    def least_floor(disagreement: Array, mistakes: float) -> Array:
+        """Under which the network's own mistakes would be more than this."""
+        return (disagreement - mistakes * (1 - 1 / size)) / (1 - mistakes)
 
-    # A network that has learnt little seems to meet the heaviest noise, under which it would learn no more.
-    all_gain = _kappa(agreement, tally.predicted)
-    sure_gain = _kappa(sure_agreement, sure_rows)
-    is_level = _ramp(all_gain / (jnp.abs(sure_gain) + 0.01), _LEVEL)
-    learnt = jnp.maximum(_ramp(sure_gain, _ABOVE_CHANCE), run_is_separated * is_level)
+    overall = shares @ disagreement
+    found = _classes_found(tally)
+
+    def shown_with(mistakes: float) -> Array:
+        level = jnp.maximum(_FLOOR_SHARE * overall, least_floor(overall, mistakes))
+        return found * jax.nn.relu(2 * floor.above(level) - 1)
+
+    shown = shown_with(_MISTAKES_TO_CORRECT)
+    is_sharp = shown_with(_MISTAKES_TO_SHARPEN)
+    deviations = floor.deviation + 0.5 / jnp.sqrt(novelty * sure_rows + 1)
+    is_separated = ndtr((floors - least_floor(disagreement, _MISTAKES_TO_SHARPEN + 0.1)) / deviations)
+    own_floors = found * _own_floors(tally, novelty) * jax.nn.relu(1 - overall / _NEARLY_ALWAYS_RIGHT)
+    rates = jnp.maximum(shown * floors, own_floors)
+    transition = scale_rows(targets, rates, 1 - rates)
+    trust = is_sharp * is_separated * sure_rows / (sure_rows + 1)
 
     # Inverting T would give a class that has already died no share. Labels above the background always do.
     excess = jax.nn.relu(normalize(tally.labelled, 1 / size) - background)
@@ -199,7 +150,16 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2) -> GuardEvidence:
     evenness = evening / (evening + log_shares.var() + 1e-12)
     expected = jax.nn.softmax((1 - evenness) * log_shares) * tally.recent.sum()
     shortfall = jax.nn.relu(jnp.log((expected + _UNSURE_ROWS) / (tally.recent + _UNSURE_ROWS)))
-    return GuardEvidence(transition, is_separated * noise_share, shortfall, evenness, learnt)
+    return GuardEvidence(
+        transition, trust, shortfall, evenness, shown, jnp.stack([floor.mean, floor.deviation])
+    )
+
+
+def transition_with_noise(tally: Tally, share: Scalar) -> Matrix:
+    """The sure rows' T, scaled to this share of wrong labels."""
+    rates = 1 - _shrunk_agreement(tally.sure.diagonal(), tally.sure.sum(1))
+    rates = jnp.minimum(rates * share / (normalize(tally.predicted, 0) @ rates + 1e-6), 1)
+    return scale_rows(_wrong_label_targets(tally.sure), rates, 1 - rates)
 
 
 @exact

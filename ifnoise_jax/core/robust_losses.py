@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .devices import batch_sum
 from .losses import cross_entropy, forward_loss
 from .precision import exact
 from .simplex import Label, Scalar
@@ -73,7 +74,7 @@ def dmi_loss(logits: Array, label_counts: Array) -> Array:
     """
     chex.assert_rank(logits, 2)
     chex.assert_equal_shape([logits, label_counts])
-    joint = label_counts.T @ jax.nn.softmax(logits)
+    joint = batch_sum(label_counts.T @ jax.nn.softmax(logits))
     size = len(joint)
     # slogdet's gradient is NaN at a singular matrix even when unused, so swap the matrix first.
     regular = jnp.linalg.slogdet(jax.lax.stop_gradient(joint))[1] > -10.0 * size

@@ -1,10 +1,15 @@
 """Total-variation regularisation (Zhang, Niu and Sugiyama, 2021)."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from .devices import batch_sum, draw_shifts, shifted
 from .precision import exact
 
 
@@ -27,6 +32,19 @@ def total_variation(first: Array, second: Array) -> Array:
     difference = first - second
     # jnp.abs has gradient 1 at 0, which would push two equal predictions in one direction.
     return 0.5 * jnp.sum(jnp.sign(difference) * difference)
+
+
+def mean_over_pairs(
+    key: Array, distances: Callable[..., Array], rows: Any, weights: Array, count: int
+) -> Array:
+    """R, from `count` pairs for each row within its block, so that no device needs another's rows."""
+    total = weight = jnp.zeros(())
+    for shift in draw_shifts(key, len(weights), count):
+        others, their_weights = jax.tree.map(functools.partial(shifted, shift=shift), (rows, weights))
+        total += (weights * their_weights) @ jax.vmap(distances)(rows, others)
+        weight += weights @ their_weights
+    total, weight = batch_sum((total, weight))
+    return total / jnp.maximum(weight, 1e-12)
 
 
 @exact

@@ -7,10 +7,11 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import cross_entropy, smallest_share
+from ..core.devices import all_rows, batch_sum, own_rows
 from ..core.simplex import TINY
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Passes, Progress, Recipe, Stage, Views
+from .protocol import Method, MethodState, Passes, Progress, Recipe, Stage, Views, on_own_rows
 
 
 def co_teaching(
@@ -21,13 +22,15 @@ def co_teaching(
 ) -> Recipe:
     """Two networks; each learns from the rows on which the other's loss is smallest."""
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         share = 1 - forget_rate * jnp.minimum(progress.epoch / (ramp * progress.epochs), 1)
         losses = jax.vmap(lambda logits: labels.map(cross_entropy, logits).ravel())(views.logits[:, 0])
-        kept = jax.vmap(smallest_share, (0, None, None))(losses, labels.shares.ravel(), share)
-        from_peer = jax.lax.stop_gradient(kept[::-1])
-        return jnp.sum((from_peer * losses).sum(1) / (from_peer.sum(1) + TINY)), state
+        every_loss, shares = all_rows((jax.lax.stop_gradient(losses.T), labels.shares.ravel()))
+        kept = jax.vmap(smallest_share, (1, None, None), 1)(every_loss, shares, share)
+        from_peer = jax.lax.stop_gradient(kept[:, ::-1])
+        return jnp.sum(batch_sum((own_rows(from_peer) * losses.T).sum(0)) / (from_peer.sum(0) + TINY)), state
 
     return (Stage("co-teaching", Method(loss, passes=Passes(networks=2))),)

@@ -6,11 +6,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import cores_loss, cores_sieve
+from ..core.devices import batch_sum
 from ..core.simplex import normalize
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, on_own_rows
 
 # As shares of the run: the authors' epochs 10, 40 and 30 of 100.
 _RAMP_START = 0.1
@@ -31,6 +32,7 @@ def cores(strength: Annotated[float, About("beta, the confidence regulariser's w
         counts = empty.at[problem.labels.classes].add(problem.labels.shares)
         return MethodState(shared=Frequencies(counts / counts.sum(), empty))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -41,7 +43,8 @@ def cores(strength: Annotated[float, About("beta, the confidence regulariser's w
         kept = labels._replace(shares=labels.shares * passes)
         # The authors divide the learning rate by 1 + beta.
         value = kept.mean(lambda logits, y: cores_loss(logits, y, prior, beta), outputs.logits) / (1 + beta)
-        return value, MethodState(shared=Frequencies(prior, counts.at[kept.classes].add(kept.shares)))
+        counts += batch_sum(jnp.zeros_like(counts).at[kept.classes].add(kept.shares))
+        return value, MethodState(shared=Frequencies(prior, counts))
 
     def end_epoch(state: MethodState, labels: Labels, progress: Progress) -> MethodState:
         prior, counts = state.shared

@@ -7,11 +7,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import low_loss_posterior, sharpen
+from ..core.devices import batch_sum, device_mean
 from ..core.simplex import TINY, safe_log
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp
-from .protocol import Method, MethodState, Passes, Problem, Progress, Recipe, Stage, Views
+from .protocol import Method, MethodState, Passes, Problem, Progress, Recipe, Stage, Views, on_own_rows
 
 _RAMP = 16 / 290  # the paper's share of the epochs over which the unlabelled loss sets in
 
@@ -40,7 +41,8 @@ def _divide(state: MethodState, labels: Labels, progress: Progress) -> MethodSta
 
 def _mean(values: Array, weights: Array) -> Array:
     """[networks, views, B] and [networks, B] -> the sum over the networks of each one's weighted mean."""
-    return jnp.sum((weights * values.mean(1)).sum(1) / (weights.sum(1) + TINY))
+    totals, sizes = batch_sum(((weights * values.mean(1)).sum(1), weights.sum(1)))
+    return jnp.sum(totals / (sizes + TINY))
 
 
 def targets_of(guesses: Array, given: Array, clean: Array, threshold: float) -> tuple[Array, Array]:
@@ -64,6 +66,7 @@ def dividemix(
 ) -> Recipe:
     """Two networks divide the labels for each other; doubted rows train as unlabelled, under MixMatch."""
 
+    @on_own_rows
     def warm_loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -72,6 +75,7 @@ def dividemix(
         losses = ((confidence_penalty * jnp.exp(log_probs) - given) * log_probs).sum(-1)
         return _mean(losses, labels.weight[None]), _recorded(state, views.logits, given)
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -81,7 +85,7 @@ def dividemix(
         mixed = jax.vmap(views.mixed)(sharpen(targets, 1 / temperature))
         fit = _mean(-(mixed * jax.nn.log_softmax(views.logits)).sum(-1), labelled)
         consistency = _mean(((probs - mixed) ** 2).mean(-1), views.real & ~labelled)
-        unevenness = -safe_log(probs.shape[-1] * probs.mean((1, 2))).mean(1).sum()
+        unevenness = -safe_log(probs.shape[-1] * device_mean(probs.mean((1, 2)))).mean(1).sum()
         weight = unlabelled_weight * jnp.minimum((progress.epoch + 0.5) / (_RAMP * progress.epochs), 1)
         return fit + weight * consistency + unevenness, _recorded(state, views.guesses, given)
 

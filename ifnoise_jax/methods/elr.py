@@ -11,7 +11,7 @@ from ..core import elr_loss, elr_target
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, on_own_rows
 
 
 def elr(
@@ -23,6 +23,7 @@ def elr(
     def init(key: Array, problem: Problem) -> MethodState:
         return MethodState(rows=jnp.zeros((problem.num_rows, problem.num_classes)))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

@@ -11,7 +11,7 @@ from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp, warm_up_stage
-from .protocol import Method, MethodState, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Progress, Recipe, Stage, on_own_rows
 from .shared.corrections import corrected, forward_example, remainder
 from .shared.sources import Source, TransitionSetting, stored_transition, transition_source
 
@@ -57,6 +57,7 @@ def backward(
     def add_inverse(state: MethodState) -> MethodState:
         return state._replace(shared=jnp.stack([state.shared[0], damped_inverse(state.shared[0])]))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

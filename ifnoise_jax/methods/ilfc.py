@@ -15,7 +15,17 @@ from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Snapshot, Stage, class_level
+from .protocol import (
+    Method,
+    MethodState,
+    Problem,
+    Progress,
+    Recipe,
+    Snapshot,
+    Stage,
+    class_level,
+    on_own_rows,
+)
 from .shared.corrections import remainder
 from .shared.sources import from_dual_t
 
@@ -43,6 +53,7 @@ def _helper() -> Method:
         half = jax.random.permutation(key, problem.num_rows) % 2 == 0
         return MethodState(rows=HelperRows(half, jnp.zeros((problem.num_rows, problem.num_classes))))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -106,6 +117,7 @@ def ilfc(
         rows = IlfcRows(scores, jnp.take_along_axis(helper, labels.classes, 1), scores)
         return MethodState(shared=Shared(means, flip_targets(matrix)), rows=rows)
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

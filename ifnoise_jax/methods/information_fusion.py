@@ -66,6 +66,7 @@ class _Plan(NamedTuple):
     gain: float | None
     published: bool
     loss: PosteriorLoss = posterior_forward_loss
+    is_revised: bool = False
 
     @property
     def source(self) -> Source:
@@ -76,7 +77,7 @@ class _Plan(NamedTuple):
     @property
     def guarded(self) -> Guarded:
         fusion = guarded_fusion(self.correlation, self.gain, self.loss)
-        return Guarded(None if self.transition is None else self.source, fusion=fusion)
+        return Guarded(None if self.transition is None else self.source, fusion=fusion, dense=self.is_revised)
 
     def paper_method(self, transition: Callable[[MethodState], Transition] = stored_transition) -> Method:
         return fusion_method(self.source, self.correlation, self.loss, transition, self.gain)
@@ -90,7 +91,7 @@ class _Plan(NamedTuple):
         if guarded.source and guarded.source.start:  # an estimator reads a network of the given labels
             warm = warm_up_stage(self.warm_up)
         else:
-            warm = guarded._replace(fusion=None).stage("warm-up", 0, self.warm_up)._replace(choose="last")
+            warm = guarded._replace(fusion=None).stage("warm-up", 0, self.warm_up)
         return warm, guarded.stage("fusion", self.warm_up, share)
 
 
@@ -137,7 +138,7 @@ def if_f_v(
     published: Published = False,
 ) -> Recipe:
     """if-f, then a learned slack on T(x) before the fusion."""
-    plan = _Plan(transition, warm_up, correlation, parts, ridge, gain, published)
+    plan = _Plan(transition, warm_up, correlation, parts, ridge, gain, published, is_revised=True)
     warm, main = plan.stages(remainder(warm_up, revision))
     rate = (0.1 if published else 1.0) if revision_rate is None else revision_rate
     if published:

@@ -11,7 +11,7 @@ from ..core import cross_entropy, gce_loss, label_smoothing_loss, mae_loss
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Progress, Recipe, Stage, on_own_rows
 
 WarmUp = Annotated[float, About("share of the epochs before the correction starts", 0.01, 0.9)]
 
@@ -19,6 +19,7 @@ WarmUp = Annotated[float, About("share of the epochs before the correction start
 def stateless(example_loss: Callable[[Array, Array], Array]) -> Method:
     """The method that minimises the mean of `example_loss(logits, label)`."""
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -47,6 +48,7 @@ def mae(
 ) -> Recipe:
     """Mean absolute error."""
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

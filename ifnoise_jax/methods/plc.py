@@ -11,7 +11,7 @@ from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, on_own_rows
 
 _WINDOW = 5
 
@@ -35,6 +35,7 @@ def plc(
             shared=jnp.float32(threshold), rows=PlcRows(jnp.asarray(problem.labels.classes), recent)
         )
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

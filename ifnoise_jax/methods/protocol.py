@@ -1,7 +1,7 @@
 """What a method is to the trainer. A method sees no row index, no device and no clean label."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,13 @@ import optax
 from jax import Array
 
 from ..core.compact import CompactMatrix
+from ..core.devices import holds_whole_blocks, of_partners
 from ..core.transitions import Transition
 from ..errors import InputError
 from ..rows.arrays import PyTree
 from ..rows.labels import Labels
+
+ENDLESS = 1e12  # rows, of a stream
 
 
 class MethodState(NamedTuple):
@@ -40,6 +43,8 @@ class Problem(NamedTuple):
         epochs: in the whole stage.
         labels: [N, A].
         compact: the head is large, so the state must hold nothing of K x K.
+        distinct_rows: how many rows are trained on, and how many are held out.
+        endless: the stage may go on past its `steps`.
     """
 
     num_classes: int
@@ -48,6 +53,8 @@ class Problem(NamedTuple):
     epochs: int
     labels: Labels
     compact: bool = False
+    distinct_rows: tuple[float, float] = (ENDLESS, 0)
+    endless: bool = False
 
     @property
     def num_rows(self) -> int:
@@ -61,11 +68,13 @@ class Progress(NamedTuple):
         step: [], within the stage.
         epoch: [], within the stage.
         epochs: the stage's length.
+        aside: [B, A] or None, the shares of the batch's labels that are set aside. In the labels they are 0.
     """
 
     step: Array
     epoch: Array
     epochs: int
+    aside: Any = None
 
 
 class Passes(NamedTuple):
@@ -116,7 +125,17 @@ class Views(NamedTuple):
 
     def mixed(self, targets: Array) -> Array:
         """The rows' targets [B, ...], blended as their inputs were: [views, B, ...]."""
-        return self.own_share * targets + (1 - self.own_share) * targets[self.partners]
+        others = jax.vmap(of_partners, (None, 0))(targets, self.partners)
+        return self.own_share * targets + (1 - self.own_share) * others
+
+
+Loss = TypeVar("Loss", bound=Callable[..., Any])
+
+
+def on_own_rows(loss: Loss) -> Loss:
+    """Marks a loss that reaches other rows only through `core.devices`. Any other gets the whole batch."""
+    loss.on_own_rows = True  # type: ignore[attr-defined]
+    return loss
 
 
 def _no_state(key: Array, problem: Problem) -> MethodState:
@@ -137,6 +156,8 @@ class Method(NamedTuple):
         passes: more views, networks or rows than one network's outputs on the labelled rows.
         learn_rows: (the batch's `state.rows`, the loss's gradient by them, progress) -> their next values.
         likelihood: (state, outputs, labels) -> T(x)[:, y] as [B, A, K], where the features shape T(x).
+        observe: (state, held-out rows' logits, their labels, the steps since the last call) -> the next
+            state. `train` calls it after each epoch.
     """
 
     loss: Callable[[Array, MethodState, Any, Labels, Progress], tuple[Array, MethodState]]
@@ -148,6 +169,12 @@ class Method(NamedTuple):
     passes: Passes | None = None
     learn_rows: Callable[[PyTree, PyTree, Progress], PyTree] | None = None
     likelihood: Callable[[MethodState, Any, Labels], Array] | None = None
+    observe: Callable[[MethodState, Array, Labels, int], MethodState] | None = None
+
+
+def splits_rows(method: Method, own_rows: int, axis_name: str | None) -> bool:
+    """Whether each device can work on its own rows."""
+    return hasattr(method.loss, "on_own_rows") and holds_whole_blocks(own_rows, axis_name)
 
 
 class Snapshot(Protocol):
@@ -246,3 +273,7 @@ def label_columns(transition: Transition | CompactMatrix, labels: Labels) -> Arr
 def class_level(matrix: Array) -> Transition:
     """One T for every example."""
     return Transition(matrix[None], jnp.ones(1))
+
+
+def as_transition(transition: Transition | CompactMatrix) -> Transition:
+    return class_level(transition.dense()) if isinstance(transition, CompactMatrix) else transition

@@ -10,7 +10,7 @@ from ..core.posterior import gated_ptm_vectors
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from .plain import WarmUp, warm_up_stage
-from .protocol import Method, MethodState, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Progress, Recipe, Stage, on_own_rows
 from .shared.corrections import Revision, RevisionRate, SlackRate, remainder, revision_stage
 
 
@@ -24,6 +24,7 @@ def _revised_column(state: MethodState, logits: Array, label: Array) -> Array:
 
 
 def _posterior_method(column: Callable[[MethodState, Array, Array], Array]) -> Method:
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

@@ -6,10 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..core.devices import batch_size
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, on_own_rows
 
 _FLOOR = 1e-4
 _PAPER_START = 1e-8
@@ -45,13 +46,14 @@ def sop(
         draws = size * jax.random.normal(key, (problem.num_rows, problem.num_classes + 1))
         return MethodState(rows=Excuses(draws[:, 0].clip(-1, 1), draws[:, 1:].clip(-1, 1)))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         return labels.mean(example_loss, outputs.logits, state.rows), state
 
     def learn_rows(rows: Excuses, gradient: Excuses, progress: Progress) -> Excuses:
-        scale = len(rows.u) / _PAPER_BATCH
+        scale = batch_size(len(rows.u)) / _PAPER_BATCH
         u = rows.u - scale * u_rate * gradient.u
         v = rows.v - scale * v_rate * gradient.v
         return Excuses(u.clip(-1, 1), v.clip(-1, 1))

@@ -11,16 +11,19 @@ from ..core import (
     dirichlet_mean,
     dirichlet_sample,
     dirichlet_schedule,
-    dirichlet_update,
     forward_loss,
-    pairwise_total_variation,
-    sampled_confusion,
     symmetric_matrix,
+    total_variation,
 )
+from ..core.compact import add_counts
+from ..core.devices import named_axes
+from ..core.keys import example_keys
+from ..core.simplex import sample_class
+from ..core.total_variation import mean_over_pairs
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, class_level
+from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, class_level, on_own_rows
 from .shared.guarded import Evening, Guarded, Published
 
 Gamma = Annotated[float, About("weight of the total-variation regulariser", 0)]
@@ -41,7 +44,7 @@ class Posterior(NamedTuple):
 
 
 def regularizer(key: Array, probs: Array, labels: Labels) -> Array:
-    return pairwise_total_variation(key, probs, len(probs), labels.weight)
+    return mean_over_pairs(key, total_variation, probs, labels.weight, 1)
 
 
 def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
@@ -54,6 +57,7 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
             )
         )
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
@@ -67,9 +71,14 @@ def dirichlet_method(gamma: float, prior: float, memory: float) -> Method:
             totals = posterior.concentration.sum(1) + 1e-30
         fit = labels.mean(lambda logits, y: forward_loss(logits, matrix[:, y] / totals), outputs.logits)
         probs = jax.nn.softmax(outputs.logits)
-        # With beta2 inside the counts, XLA adds them in place and never builds their K x K matrix.
-        counts = sampled_confusion(keys[2], probs, labels.classes, posterior.beta2 * labels.shares)
-        concentration = dirichlet_update(posterior.concentration, counts, posterior.beta1, 1)
+        drawn = jax.vmap(sample_class)(example_keys(keys[2], len(probs), named_axes().rows), probs)
+        concentration = add_counts(
+            posterior.concentration,
+            drawn[:, None],
+            labels.classes,
+            posterior.beta2 * labels.shares,
+            posterior.beta1,
+        )
         counted = posterior._replace(concentration=concentration)
         return fit - gamma * regularizer(keys[1], probs, labels), state._replace(shared=counted)
 
@@ -114,9 +123,13 @@ def tvg(
     def optimizer(problem: Problem) -> optax.GradientTransformation:
         peak = matrix_rate * 4000 / max(problem.steps, 100)
         rise = max(problem.steps // 10, 1)
-        ramps = [optax.linear_schedule(0, peak, rise), optax.linear_schedule(peak, 0, problem.steps - rise)]
+        ramps = [
+            optax.linear_schedule(0, peak, rise),
+            optax.linear_schedule(peak, 0.1 * peak * problem.endless, problem.steps - rise),
+        ]
         return optax.adam(optax.join_schedules(ramps, [rise]))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

@@ -83,7 +83,7 @@ def tv_if(
     if published:
         return _published_chain(tvd(gamma, prior, memory, published=True)[0], known, warm_up, correlation)
 
-    first = guarded_tv(gamma, prior, memory, evening)._replace(source=known)
+    first = guarded_tv(gamma, prior, memory, evening)._replace(source=known, dense=not track)
     fusion = guarded_fusion(correlation)._replace(share=1 - forward_share)
     main = first._replace(fusion=fusion, tilt=tilt and not known)
 
@@ -97,4 +97,4 @@ def tv_if(
         frozen = main._replace(source=Source(identity_state, None))
         second = frozen.stage("fusion", warm_up, remainder(warm_up))._replace(carry=freeze)
     report = _refitted if refit and not known else None
-    return first.stage("tvd", 0, warm_up)._replace(choose="last"), second._replace(report=report)
+    return first.stage("tvd", 0, warm_up), second._replace(report=report)

@@ -7,11 +7,23 @@ import jax.numpy as jnp
 from jax import Array
 
 from ..core import sharpen
+from ..core.devices import batch_sum, device_mean, row_shares
 from ..core.simplex import normalize, normalize_rows, safe_log
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp
-from .protocol import Method, MethodState, Passes, Problem, Progress, Recipe, Stage, Views, class_level
+from .protocol import (
+    Method,
+    MethodState,
+    Passes,
+    Problem,
+    Progress,
+    Recipe,
+    Stage,
+    Views,
+    class_level,
+    on_own_rows,
+)
 from .total_variation import dirichlet_method
 
 _PRIOR, _MEMORY = 300.0, 0.2  # of the warm-up's Dirichlet
@@ -67,24 +79,25 @@ def tv_if_mix(
         is_even = jnp.minimum(safe_log(joint.sum(0)).std(), safe_log(joint.sum(1)).std()) < even_within
         return blank._replace(shared=Counts(joint, joint.sum(1), blank.shared.rate, is_even))
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, views: Views, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         counts = state.shared
         log_probs = jax.nn.log_softmax(views.logits[0, 0])
         given = labels.dense(log_probs.shape[1])
-        real = normalize(views.real * views.weights, 0)
+        real = row_shares(views.real * views.weights)
         seen = jax.lax.stop_gradient(jnp.exp(log_probs))
         rows = target_momentum * state.rows + (1 - target_momentum) * seen
         means = normalize(rows, counts.shares)
-        done = progress.epoch / progress.epochs
+        done = jnp.minimum(progress.epoch / progress.epochs, 1)
         targets = posterior(means, counts, 1 + (sharpness - 1) * done * counts.heaviness, given)
-        rate = counts.rate * views.real.mean()
+        rate = counts.rate * device_mean(views.real.mean())
         counted = counts._replace(
-            joint=(1 - rate) * counts.joint + rate * targets.T @ (real[:, None] * given),
-            shares=(1 - rate) * counts.shares + rate * real @ means,
+            joint=(1 - rate) * counts.joint + rate * batch_sum(targets.T @ (real[:, None] * given)),
+            shares=(1 - rate) * counts.shares + rate * batch_sum(real @ means),
         )
-        return -real @ (targets * log_probs).sum(1), MethodState(shared=counted, rows=rows)
+        return -batch_sum(real @ (targets * log_probs).sum(1)), MethodState(shared=counted, rows=rows)
 
     main = Method(
         loss, _init, transition=lambda state: class_level(state.shared.matrix), passes=Passes(unlabelled=True)

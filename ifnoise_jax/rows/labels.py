@@ -60,7 +60,10 @@ class Labels(NamedTuple):
         """The mean of `values` [B, A], each weighted by its label's share."""
         import jax.numpy as jnp
 
-        return jnp.sum(self.shares * values) / jnp.maximum(self.shares.sum(), 1e-12)
+        from ..core.devices import batch_sum
+
+        total, weight = batch_sum((jnp.sum(self.shares * values), self.shares.sum()))
+        return total / jnp.maximum(weight, 1e-12)
 
 
 class Votes(NamedTuple):

@@ -11,6 +11,7 @@ from .assertions import (
     assert_same_after_renaming,
     assert_same_on_devices,
     assert_same_under_jit,
+    assert_same_with_constant_state,
 )
 from .strategies import labels, logits, noise_matrices, probabilities
 
@@ -20,6 +21,7 @@ __all__ = [
     "assert_same_after_renaming",
     "assert_same_on_devices",
     "assert_same_under_jit",
+    "assert_same_with_constant_state",
     "labels",
     "logits",
     "noise_matrices",

@@ -43,7 +43,11 @@ def _run_method(method: Any, num_rows: int, num_classes: int, axis_name: str | N
 
     def run(logits: Array, labels: Array, rows: Array, transition: Array) -> tuple[Array, Array]:
         def step(state: Any, key: Array) -> tuple[Any, tuple[Array, Array]]:
-            loss = functools.partial(correction.loss, key, state, labels=labels, rows=rows)
+            # Only a method that remembers rows gets their numbers, so that none is set aside.
+            remembers = jax.tree.leaves([method.rows for method, _ in state.methods])
+            loss = functools.partial(
+                correction.loss, key, state, labels=labels, rows=rows if remembers else None
+            )
             (value, state), slopes = jax.value_and_grad(loss, has_aux=True)(logits)
             return state, (value, slopes)
 
@@ -117,6 +121,33 @@ def assert_same_under_jit(
     """
     jitted, eager = (_results(subject, logits, labels, transition, how) for how in ("jit", "eager"))
     _assert_close(jitted, eager, tolerance)
+
+
+def assert_same_with_constant_state(subject: Any, logits: Any, labels: Any, tolerance: float = 1e-4) -> None:
+    """A jitted function may close over a method's first state, which the compiler then folds into constants.
+
+    Args:
+        subject: a method.
+        logits: [B, K].
+        labels: [B].
+        tolerance: both relative and absolute.
+    """
+    num_rows, num_classes = np.shape(logits)
+    correction = make_correction(
+        subject, num_classes=num_classes, steps=_STEPS, batch_size=num_rows, labels=labels
+    )
+    first = correction.init(0)
+
+    def step(logits: Array, state: Any) -> Any:
+        loss = functools.partial(
+            correction.loss, jax.random.key(0), state, labels=labels, rows=np.arange(num_rows)
+        )
+        return jax.value_and_grad(loss, has_aux=True)(logits)
+
+    logits = jnp.asarray(logits, jnp.float32)
+    _assert_close(
+        jax.jit(lambda logits: step(logits, first))(logits), jax.jit(step)(logits, first), tolerance
+    )
 
 
 def assert_same_on_devices(

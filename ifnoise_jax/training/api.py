@@ -14,6 +14,7 @@ from scipy.special import softmax
 from ..core.meshes import on_its_own_devices
 from ..errors import InputError
 from ..methods.protocol import Method, Stage
+from ..methods.shared.guard_state import NoiseReading
 from ..models.stored import Model
 from ..rows.arrays import as_key, digest
 from ..rows.labels import Votes, check_labels
@@ -24,6 +25,7 @@ from .checkpoints.saving import Checkpoints
 from .evaluation import NetworkSnapshot, class_level_matrix
 from .loop import Loop, Monitor, Watching
 from .lost_classes import lost_class_notes, lost_classes
+from .noise_report import noise_of, unsettled_notes
 from .setup import Choice, choose, resolve_setup
 from .sharding import to_host
 
@@ -36,7 +38,8 @@ class Result:
         model: the network at the epoch that was best on the held-out given labels.
         last_model: the network at the last epoch.
         transition_matrix: T[i, j] = P(given = j | true = i).
-        transition_source: "method", "mean by predicted class" (of T(x)), "refitted" or "after training".
+        transition_source: "method", "mean by predicted class" (of T(x)), "refitted",
+            "after training", or "not shown": a rough estimate, from a run that could not tell.
         history: a dictionary of figures an epoch.
         chosen_epoch: counts from 1, over all stages.
         settings: every setting, given or default.
@@ -45,6 +48,7 @@ class Result:
         mean_predictions: for a method that keeps them, each row's running mean of its predictions [N, K].
         lost_classes: those that `model` predicts for under a twentieth as many training rows as are labelled
             so. `train` warns if there are any.
+        noise: for a guarded method, what the run could tell of its labels.
     """
 
     model: Model
@@ -59,6 +63,7 @@ class Result:
     margins: np.ndarray | None = dataclasses.field(default=None, repr=False)
     mean_predictions: np.ndarray | None = dataclasses.field(default=None, repr=False)
     lost_classes: tuple[int, ...] = ()
+    noise: NoiseReading | None = None
 
 
 @on_its_own_devices
@@ -116,7 +121,7 @@ def train(
     result = train_chosen(
         as_key(key), inputs, votes, num_classes, choice, checkpoint_dir, watching, devices, stream
     )
-    for note in lost_class_notes(result.lost_classes):
+    for note in training_notes(result):
         warnings.warn(note, stacklevel=3)  # past the decorator
     return result
 
@@ -176,9 +181,13 @@ def train_chosen(
     outcome = loop.run()
     report = setup.recipe[-1].report
     refitted = report(outcome.chosen) if report else None
-    matrix, source = (
-        class_level_matrix(outcome.chosen, num_classes) if refitted is None else (refitted, "refitted")
-    )
+    noise, rough = noise_of(outcome.chosen.state)
+    if refitted is not None:
+        matrix, source = refitted, "refitted"
+    elif rough is not None:
+        matrix, source = rough, "not shown"
+    else:
+        matrix, source = class_level_matrix(outcome.chosen, num_classes)
 
     def as_model(snapshot: NetworkSnapshot) -> Model:
         shape = tuple(inputs.shape[1:])
@@ -197,6 +206,7 @@ def train_chosen(
         outcome.margins,
         _mean_predictions(setup.recipe[-1], outcome.last),
         lost_classes(outcome.chosen, num_classes),
+        noise,
     )
 
 
@@ -209,12 +219,17 @@ def _mean_predictions(stage: Stage, snapshot: NetworkSnapshot) -> np.ndarray | N
     return means / means.sum(1, keepdims=True)
 
 
+def training_notes(result: Result, class_names: Sequence[str] | None = None) -> list[str]:
+    return [*lost_class_notes(result.lost_classes, class_names), *unsettled_notes(result.noise)]
+
+
 def training_metrics(result: Result) -> dict[str, Any]:
     return {
         "chosen_epoch": result.chosen_epoch,
         "epochs": len(result.history),
         "transition_source": result.transition_source,
         "transition_estimated_after_training": result.transition_source == "after training",
+        **({"noise": result.noise._asdict()} if result.noise else {}),
         "device_count": result.device_count,
         "resumed_from_step": result.resumed_from_step,
     }

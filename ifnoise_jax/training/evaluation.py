@@ -14,7 +14,7 @@ from jax import Array
 from ..core.estimators import counted_transition
 from ..core.precision import exact
 from ..core.simplex import normalize, safe_log
-from ..methods.protocol import Method, MethodState, Snapshot, push_rows
+from ..methods.protocol import Method, MethodState, Snapshot, as_transition, push_rows
 from ..models.linen import apply_network
 from ..rows.arrays import PyTree
 from ..rows.labels import Labels
@@ -23,7 +23,7 @@ from .sharding import Layout
 
 _ROWS_PER_CLASS_TO_COUNT = 20
 _SURPRISES = 0.01  # or one label that T rules out would outweigh many right ones
-_PRIOR_ROWS = 10.0  # how many held-out rows of a class the method's T counts for
+_PRIOR_ROWS = 10.0  # how many held-out rows of a class the prior counts for
 
 
 class Evaluator:
@@ -83,15 +83,18 @@ def state_of_rows(state: MethodState, rows: np.ndarray) -> MethodState:
     return state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
 
 
-def _by_the_others(logits: Array, labels: Labels, expected: Array) -> Array:
+def _by_the_others(logits: Array, labels: Labels) -> Array:
     """Each row's labels, as the other rows of its predicted class foretell them. [N, K].
 
-    The method's T is only the prior. Alone it would favour early epochs, whose T still covers mistakes.
+    The prior is all rows' agreement. The method's T would favour the epochs in which it sees most noise.
     """
     predicted = logits.argmax(1)
     size = logits.shape[1]
     own = labels.dense(size)
     others = jax.ops.segment_sum(own, predicted, size)[predicted] - own
+    is_predicted = jax.nn.one_hot(predicted, size)
+    agreement = jnp.sum(own * is_predicted) / own.sum()
+    expected = jnp.where(is_predicted, agreement, (1 - agreement) / (size - 1))
     return normalize(others + _PRIOR_ROWS * ((1 - _SURPRISES) * expected + _SURPRISES / size), 1 / size)
 
 
@@ -99,18 +102,35 @@ def _by_the_others(logits: Array, labels: Labels, expected: Array) -> Array:
 @exact
 def _score(transition: Any, state: MethodState, logits: Array, labels: Labels) -> dict[str, Array]:
     def expected(probs: Array) -> Array:
-        return push_rows(transition(state), probs) if transition else probs
+        return push_rows(as_transition(transition(state)), probs) if transition else probs
 
     def loss(probs: Array) -> Array:
         return labels.mean(lambda row, label: -safe_log(row[label]), probs)
 
     soft = expected(jax.nn.softmax(logits))
-    hard = expected(jax.nn.one_hot(logits.argmax(1), logits.shape[1]))
     return {
         "accuracy": labels.mean(lambda row, label: row.argmax() == label, soft),
         "loss": loss(soft),
-        "hard_loss": loss(_by_the_others(logits, labels, hard)),
+        "hard_loss": loss(_by_the_others(logits, labels)),
     }
+
+
+@functools.partial(jax.jit, static_argnums=(0, 4))
+@exact
+def _observe(observe: Any, state: MethodState, logits: Array, labels: Labels, steps: int) -> MethodState:
+    return observe(state, logits, labels, steps)
+
+
+def observed(snapshot: Snapshot, steps: int) -> MethodState:
+    """The method's state once it has read the held-out rows, after that many more steps."""
+    rows = snapshot.validation_rows
+    if snapshot.method.observe is None or len(rows) == 0:
+        return snapshot.state
+    without_tables = snapshot.state._replace(rows=())
+    after = _observe(
+        snapshot.method.observe, without_tables, snapshot.logits(rows), snapshot.labels.take(rows), steps
+    )
+    return jax.device_get(after)._replace(rows=snapshot.state.rows)
 
 
 def validation_scores(snapshot: Snapshot) -> dict[str, float]:
@@ -136,7 +156,7 @@ def class_level_matrix(snapshot: Snapshot, num_classes: int) -> tuple[Array, str
         rows = snapshot.validation_rows if enough else np.arange(len(snapshot.labels.classes))
         predicted = jnp.asarray(snapshot.logits(rows).argmax(1))
         return counted_transition(predicted, snapshot.labels.take(rows).dense(num_classes)), "after training"
-    bases, weights = transition = snapshot.method.transition(snapshot.state)
+    bases, weights = transition = as_transition(snapshot.method.transition(snapshot.state))
     if weights.ndim == 1:
         return transition.matrix(), "method"
     totals = jax.ops.segment_sum(weights, snapshot.logits().argmax(1), num_classes)

@@ -23,14 +23,16 @@ from ..support.progress import ProgressBar
 from .batch_stream import BatchStream
 from .checkpoints.fingerprint import own_parts, require_same_parts
 from .checkpoints.format_1 import guarded_leaves, is_before_the_guard
+from .checkpoints.older_guards import before_the_floor, with_the_floor
 from .checkpoints.saving import Checkpoints
-from .evaluation import Evaluator, NetworkSnapshot, validation_scores
+from .evaluation import Evaluator, NetworkSnapshot, observed, validation_scores
 from .feed import Feed, select
 from .margins import mean_margins
+from .noise_report import has_memorised
 from .plan import epoch_order, plan_stages, split_rows
 from .record import Record, epoch_score
 from .setup import Setup
-from .sharding import Layout, to_host
+from .sharding import Layout, placed_like, to_host
 from .signals import termination_request
 from .step import Batch, NetworkState, StepFunctions, TrainState, batch_labels
 
@@ -116,7 +118,7 @@ def compile_step(
             labels, rows = batch_labels(labels, line)
             real = line >= 0
         batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows, real)
-        return learner.step(jax.random.wrap_key_data(key_data), state, batch, layout.gather)
+        return learner.step(jax.random.wrap_key_data(key_data), state, batch)
 
     options = compiler_options(state.variables["params"])
     where = jax.tree.map(lambda leaf: leaf.sharding, state)
@@ -225,15 +227,27 @@ class Loop:
         )
 
     def _begin_stage(self, before: TrainState | None) -> TrainState:
-        previous = None if before is None else self._chosen(before)
         index = 0 if before is None else self.record.stage + 1
         stage = self.recipe[index]
         learner = self.learners[index]
+        record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
+        if (
+            before is not None
+            and stage.joins_schedule
+            and self.recipe[index - 1].choose == stage.choose == "hard_loss"
+        ):
+            # One run in two stages. It goes back only from memorising, to an epoch that stays the one to
+            # beat.
+            if has_memorised(to_host(before.method.shared)) and self.best:
+                record.best_score, record.best_epoch = self.record.best_score, self.record.best_epoch
+            else:
+                self.best = None
+        previous = None if before is None else self._chosen(before)
         keys = StageKeys.derive(self.key, index)
         same_optimizer = learner.optimizer is self.learners[index - 1].optimizer
         state = first_train_state(keys, stage, learner, self.initialize, previous, before, same_optimizer)
-        self.record = Record(index, total_steps=self.record.total_steps, history=self.record.history)
-        self.best = None
+        self.record = record
+        self.best = None if record.best_score is None else (state.model_variables, state.method)
         return self._placed(state)
 
     def _run_stage(self, state: TrainState, progress: ProgressBar, stop: threading.Event) -> TrainState:
@@ -254,11 +268,18 @@ class Loop:
                 self.record.total_steps += 1
                 progress.advance()
             loss = float(state.loss_sum) / learner.steps_per_epoch
-            state = end_epoch(state, self.labels)
+            state = self._observed(end_epoch(state, self.labels))
             self._close_epoch(state, epoch, loss)
             self._save(state)
             progress.describe(f"{doing}, loss {loss:.3f}")
         return state
+
+    def _observed(self, state: TrainState) -> TrainState:
+        """With what the method makes of the held-out rows."""
+        learner = self.learners[self.record.stage]
+        snapshot = self._snapshot(state.model_variables, state.method)
+        method = observed(snapshot, learner.steps_per_epoch)
+        return state if method is snapshot.state else state._replace(method=placed_like(method, state.method))
 
     def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Labels, PyTree]]:
         if self.stream:
@@ -297,7 +318,7 @@ class Loop:
             record.best_score = score
             record.best_epoch = number
             self.best = to_host(state.model_variables), snapshot.state
-        out_of_patience = number - record.best_epoch >= (self.options.patience or math.inf)
+        out_of_patience = min(number - record.best_epoch, epoch + 1) >= (self.options.patience or math.inf)
         record.stage_done = out_of_patience or epoch + 1 == self.learners[record.stage].problem.epochs
         may_be_kept = record.stage_done or (score is not None and record.best_epoch == number)
         if self.watching.monitor and (may_be_kept or number % self.options.monitor_every == 0):
@@ -333,14 +354,21 @@ class Loop:
         learner = self.learners[self.record.stage]
         blank = learner.method.init(self.key, learner.problem)
         shape = jax.eval_shape(learner.initial_state, self.initialize(self.key), blank)
+        has_no_floor = stored[1]["format_version"] < 3
         if is_before_the_guard(stored[1]["identity"]):
             leaves = guarded_leaves(leaves, shape, blank)
             self.record.rescore(self.recipe[self.record.stage])
+            has_no_floor = False
+        if has_no_floor:
+            shape = shape._replace(method=before_the_floor(shape.method))
+        upgraded = functools.partial(with_the_floor, blank=blank) if has_no_floor else lambda same: same
         if leaves["best"] and self.record.best_score is not None:
-            self.best = jax.tree.unflatten(
+            variables, method = jax.tree.unflatten(
                 jax.tree.structure((shape.variables, shape.method)), leaves["best"]
             )
-        return self._placed(jax.tree.unflatten(jax.tree.structure(shape), leaves["state"]))
+            self.best = variables, upgraded(method)
+        state = jax.tree.unflatten(jax.tree.structure(shape), leaves["state"])
+        return self._placed(state._replace(method=upgraded(state.method)))
 
 
 def _all_finite(tree: PyTree) -> bool:

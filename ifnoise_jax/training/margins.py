@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array
 
 from ..core import label_margin
+from ..core.devices import all_rows
 from ..rows.labels import Labels
 
 
@@ -15,7 +16,8 @@ def no_margins(num_rows: int) -> Array:
 
 def with_batch(totals: Array, logits: Array, labels: Labels, rows: Array) -> Array:
     margins = (labels.shares * labels.map(label_margin, logits)).sum(1)
-    return totals.at[rows].add(jnp.stack([margins, labels.weight], 1))
+    rows, sums = all_rows((rows, jnp.stack([margins, labels.weight], 1)))
+    return totals.at[rows].add(sums)
 
 
 def mean_margins(totals: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ..errors import InputError
-from ..methods.protocol import Passes, Problem, Recipe
+from ..methods.protocol import ENDLESS, Passes, Problem, Recipe
 from ..rows.labels import Labels
 from .options import SCHEDULES, Options
 
@@ -75,6 +75,9 @@ def plan_stages(
     in_training = np.isin(np.arange(len(labels.classes)), training_rows)
     visible = labels._replace(shares=labels.shares * in_training[:, None])
 
+    held_out = int(np.count_nonzero(np.asarray(labels.weight))) - len(training_rows)
+    sizes = (ENDLESS if streamed else len(training_rows), held_out)
+
     def plan(index: int) -> StagePlan:
         on_curve = lengths * steps_per_epoch * (curve_of_stage == curve_of_stage[index])
         before = int(on_curve[:index].sum())
@@ -85,6 +88,8 @@ def plan_stages(
 
         epochs = int(lengths[index])
         steps = int(lengths[index] * steps_per_epoch[index])
-        return StagePlan(Problem(num_classes, options.batch_size, steps, epochs, visible), rate, rows[index])
+        return StagePlan(
+            Problem(num_classes, options.batch_size, steps, epochs, visible, False, sizes), rate, rows[index]
+        )
 
     return [plan(index) for index in range(len(recipe))]

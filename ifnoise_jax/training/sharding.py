@@ -65,9 +65,6 @@ class Layout:
     def shard(self, tree: PyTree) -> PyTree:
         return jax.lax.with_sharding_constraint(tree, self.split)
 
-    def gather(self, tree: PyTree) -> PyTree:
-        return jax.lax.with_sharding_constraint(tree, self.replicated)
-
     def any_process(self, flag: bool) -> bool:
         """Whether `flag` is set anywhere. Every process must call this at the same point."""
         return bool(multihost_utils.process_allgather(np.array(flag)).any()) if self.processes > 1 else flag

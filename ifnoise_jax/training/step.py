@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from ..core.devices import NamedAxes, joined, split_along
 from ..core.keys import example_keys
 from ..errors import InputError
-from ..methods.protocol import Method, MethodState, Passes, Problem
+from ..methods.protocol import Method, MethodState, Passes, Problem, splits_rows
 from ..methods.shared.stepping import Stepped, Stepper
 from ..models.linen import apply_network
 from ..rows.arrays import PyTree
@@ -101,15 +102,19 @@ class StepFunctions(NamedTuple):
             no_margins(self.problem.num_rows) if self.keeps_margins else None,
         )
 
-    def step(
-        self,
-        key: Array,
-        state: TrainState,
-        batch: Batch,
-        gather: Callable[[PyTree], PyTree],
-        axis_name: str | None = None,
+    def step(self, key: Array, state: TrainState, batch: Batch, axis_name: str | None = None) -> TrainState:
+        """One update, from one device's share of the batch if there is an `axis_name`."""
+        is_split = splits_rows(self.method, len(batch.rows), axis_name)
+        with split_along(NamedAxes(axis_name if is_split else None)):
+            return self._step(key, state, batch, None if is_split else axis_name, axis_name)
+
+    def _step(
+        self, key: Array, state: TrainState, batch: Batch, gathered: str | None, axis_name: str | None
     ) -> TrainState:
-        """One update. `gather` turns a device's share of an array into the global batch's."""
+        def gather(tree: PyTree) -> PyTree:
+            """For a method that needs the whole batch."""
+            return jax.tree.map(lambda leaf: joined(leaf, gathered), tree)
+
         augment_key, dropout_key, method_key = jax.random.split(jax.random.fold_in(key, state.step), 3)
         inputs = batch.inputs
         module = self.module

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from ..core.devices import draw_shifts, of_partners, own_part, shifted
 from ..core.keys import example_keys
 from ..errors import InputError
 from ..methods.protocol import Passes
@@ -70,8 +71,9 @@ class Viewer(NamedTuple):
                 raise InputError(
                     "this method blends two rows' inputs, which whole numbers such as token ids rule out"
                 )
-            first = jax.lax.axis_index(self.axis_name) * len(own) if self.axis_name else 0
-            others = self.gather(own)[jax.lax.dynamic_slice_in_dim(partners, first, len(own))]
+            if len(own) == len(partners):
+                return own_share * own + (1 - own_share) * of_partners(own, partners)
+            others = self.gather(own)[own_part(partners, self.axis_name)]
             return own_share * own + (1 - own_share) * others
 
         return jax.tree.map(mix, view)
@@ -79,9 +81,9 @@ class Viewer(NamedTuple):
 
 def _pairing(key: Array, own: Array, real: Array, concentration: float) -> tuple[Array, Array]:
     order_key, share_key = jax.random.split(key)
-    drawn = jax.random.permutation(order_key, own, axis=1, independent=True)
+    drawn = jax.vmap(shifted)(own, draw_shifts(order_key, len(real), len(own)))
     share = jax.random.beta(share_key, concentration, concentration)
-    return jnp.where(real[drawn], drawn, own), jnp.maximum(share, 1 - share)
+    return jnp.where(jax.vmap(of_partners, (None, 0))(real, drawn), drawn, own), jnp.maximum(share, 1 - share)
 
 
 def _side_by_side(views: Sequence[PyTree]) -> PyTree:

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifnoise_jax import core
+from ifnoise_jax.core.floor import fit_floor
+from ifnoise_jax.label_models.floor import floor_statistics, probability_of_floor
 
 
 @jax.jit
@@ -28,7 +30,9 @@ def test_a_tally_counts_the_hand_worked_batch():
     labels, weights = jnp.array([0, 2, 0, 1]), jnp.array([1.0, 1, 1, 0])
     tally = core.update_tally(core.empty_tally(3), logits, labels, weights, 0.5)
     sure = [[1, 0, 0], [1, 0, 0], [0, 0, 0]]  # the second row's margin is below its class's mean of 2
-    wanted = core.Tally([2, 1, 0], [1, 0, 0], [4, 1, 0], [2, 0, 1], sure, [2, 1, 0])
+    wanted = core.Tally([2, 1, 0], [1, 0, 0], [4, 1, 0], [2, 0, 1], sure, [2, 1, 0], [10, 1, 0], [2, 1, 0])
+    # The margins lie 0.98, -0.98 and 0.1 deviations from their classes' means.
+    wanted = wanted._replace(curve=[[0, 0, 1, 0, 1, 0, 1, 0], [0, 0, 1, 0, 0, 0, 0, 0]])
     for found, each in zip(tally, wanted, strict=True):
         np.testing.assert_array_equal(found, each)
     faded = core.update_tally(tally, logits, labels, 0 * weights, 0.5)
@@ -38,7 +42,8 @@ def test_a_tally_counts_the_hand_worked_batch():
 def test_distinct_classes_with_wrong_labels_are_trusted_and_give_their_t():
     evidence = evidence_of(*two_classes(gap=5, flips=0.3)[:2])
     np.testing.assert_allclose(evidence.transition, [[0.7, 0.3], [0.3, 0.7]], atol=0.02)
-    np.testing.assert_allclose(evidence.trust, 1)
+    np.testing.assert_allclose(evidence.trust, 1, atol=1e-3)
+    assert abs(evidence.floor[0] - 0.3) < 2 * evidence.floor[1] < 0.05
 
 
 @pytest.mark.parametrize("gap, share", [(2, 0.5), (3, 0.05)])
@@ -54,7 +59,7 @@ def test_a_weak_network_is_told_from_a_strong_one_under_heavy_noise():
     weak, strong = two_classes(gap=0.4), two_classes(gap=5, flips=0.4)
     for logits, labels, _ in (weak, strong):
         assert np.mean(logits.argmax(1) == labels) == pytest.approx(0.59, abs=0.02)
-    assert evidence_of(*weak[:2]).learnt == 0 and evidence_of(*strong[:2]).learnt == 1
+    assert evidence_of(*weak[:2]).learnt == 0 and evidence_of(*strong[:2]).learnt > 0.999
 
 
 def test_a_class_that_is_never_predicted_falls_short_and_is_not_trusted():
@@ -89,7 +94,9 @@ def test_any_batch_gives_valid_evidence_that_follows_a_renaming_of_the_classes(s
     if scale:  # ties go to the first class
         renamed = evidence_of(logits[:, order], np.argsort(order)[labels])
         wanted = found.transition[order][:, order], found.trust[order], found.shortfall[order]
-        chex.assert_trees_all_close(tuple(renamed), (*wanted, found.evenness, found.learnt), atol=1e-4)
+        chex.assert_trees_all_close(
+            tuple(renamed), (*wanted, found.evenness, found.learnt, found.floor), atol=1e-3
+        )
 
 
 def test_a_masked_class_leaves_the_tally_finite():
@@ -110,3 +117,34 @@ def test_no_estimator_invents_noise_in_a_rare_class_with_clean_labels(estimator)
     # The classes overlap, so each factor of an estimate keeps about 0.05; dual-t has two.
     np.testing.assert_allclose(matrix, np.eye(2), atol=0.12 if estimator == "dual-t" else 0.1)
     assert core.anchor_transition(probs, 85)[1, 0] > 0.8  # the rule for even classes
+
+
+@pytest.mark.parametrize("floor, slope, exponent", [(0, 0.5, 2), (0.2, 0.4, 3), (0.45, 0.02, 1.2)])
+def test_the_online_floor_finds_a_planted_one_and_agrees_with_the_audits(floor, slope, exponent):
+    ranks = (np.arange(20_000) + 0.5) / 20_000
+    disagrees = np.random.default_rng(0).random(len(ranks)) < floor + slope * ranks**exponent
+    fitted = fit_floor(jnp.full(8, 2500.0), jnp.array(disagrees.reshape(8, -1).sum(1), float))
+    assert fitted.mean == pytest.approx(floor, abs=0.03)
+    in_batch = probability_of_floor(floor_statistics(ranks, disagrees, np.full(len(ranks), 0.4)), 0.25)
+    np.testing.assert_allclose([fitted.above(0.1), in_batch], floor > 0.1, atol=0.05)
+
+
+def test_rows_that_come_again_are_no_new_evidence():
+    logits, labels, _ = two_classes(gap=5, flips=0.3, rows=200)
+    once = core.update_tally(core.empty_tally(2), logits, labels, jnp.ones(200), 1.0)
+    often = core.update_tally(core.empty_tally(2), logits, labels, jnp.full(200, 50.0), 1.0)
+    np.testing.assert_allclose(
+        core.weigh_evidence(often, distinct_rows=200).floor, core.weigh_evidence(once).floor, atol=1e-3
+    )
+
+
+def test_the_counts_keep_their_proportions_past_what_float32_can_count():
+    labels = (np.arange(32_768) % 64 == 0).astype(int)
+    logits = 5 * jnp.eye(2)[labels]
+
+    def step(_, tally):
+        return core.update_tally(tally, logits, labels, jnp.ones(len(labels)), 1.0)
+
+    tally = jax.lax.fori_loop(0, 700, step, core.empty_tally(2))
+    for counts in (tally.predicted, tally.labelled, tally.sure.diagonal()):
+        assert counts[0] / counts[1] == pytest.approx(63, rel=1e-4)

@@ -1,4 +1,4 @@
-"""Quick members of the benchmark in experiments/unlike.py, and what is said when a class is lost."""
+"""Quick members of the benchmark in experiments/methods/unlike.py, and what is said when a class is lost."""
 
 import flax.linen as nn
 import jax
@@ -35,7 +35,8 @@ def test_the_published_method_fails_that_check():
     [
         ("overlapping classes, clean", -1.5),
         ("a late start, clean", -1.5),
-        ("a slow learner, clean", -6),
+        ("a slow learner, clean", -1.5),
+        ("too long a run", 8),
         ("distinct classes, 50% by instance", 20),
     ],
 )

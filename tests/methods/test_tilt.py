@@ -51,10 +51,10 @@ def test_the_epoch_is_chosen_by_how_well_the_predicted_class_foretells_a_held_ou
     given_labels, seen = flipped(truth, 0.3), []
     result = train(0, features, given_labels, "tv-if", epochs=8, monitor=lambda each: seen.append(each) or {})
     last, rows = seen[-1], seen[-1].validation_rows
-    matrix = np.asarray(last.method.transition(last.state).matrix())
     predicted, held_out = last.logits(rows).argmax(1), given_labels[rows]
     alike = predicted[:, None] == predicted
-    prior = 0.99 * matrix[predicted, held_out] + 0.01 / 3
+    agreement = np.mean(predicted == held_out)
+    prior = 0.99 * np.where(predicted == held_out, agreement, (1 - agreement) / 2) + 0.01 / 3
     chances = ((alike & (held_out[:, None] == held_out)).sum(1) - 1 + 10 * prior) / (alike.sum(1) - 1 + 10)
     assert result.history[-1]["validation_hard_loss"] == pytest.approx(-np.log(chances).mean(), abs=1e-4)
     losses = [entry["validation_hard_loss"] for entry in result.history if entry["stage"] == "fusion"]

@@ -23,6 +23,8 @@ _IN_WORDS = {
     "trees": "boosted trees",
     "words": "logistic regression on words",
     "characters": "logistic regression on letters",
+    "naive Bayes on words": "naive Bayes on words",
+    "naive Bayes on characters": "naive Bayes on letters",
 }
 
 

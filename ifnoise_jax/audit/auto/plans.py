@@ -85,6 +85,7 @@ class MethodPlan(NamedTuple):
         beliefs, _ = infer_from(task, probabilities, data.votes, trusted, seed)
         beliefs = beliefs._replace(small_classes=small)
         metrics = {**training_metrics(result), "transition_source": "one run" if one_run else "out of fold"}
+        metrics.pop("noise", None)  # the folds know more
         choice = f"{learner.name}, as asked"
         tuned = Tuning(folds.rows, fold)
         return Learnt(

@@ -15,11 +15,10 @@ from ...datasets.planted import NoisyLabels, noisy_labels_of, parse_noise
 from ...errors import InputError
 from ...rows.arrays import as_key, check_inputs, digest
 from ...rows.labels import Votes
-from ...training.api import Result, train_chosen, training_metrics
+from ...training.api import Result, train_chosen, training_metrics, training_notes
 from ...training.evaluation import NetworkSnapshot
 from ...training.feed import Feed
 from ...training.loop import Monitor, Watching
-from ...training.lost_classes import lost_class_notes
 from ...training.setup import Choice, resolve_setup
 from ..auto.plans import MethodPlan, Plan
 from ..files.run_files import (
@@ -117,7 +116,7 @@ def train_trial(
         **(truth_metrics(result.transition_matrix, noisy) if dataset.clean else {}),
         **({"oracle_confidence": True} if request.settings.get("confidence") == ORACLE else {}),
         **(_ranking_metrics(result.margins, noisy) if dataset.clean and result.margins is not None else {}),
-        "findings": lost_class_notes(result.lost_classes, dataset.class_names),
+        "findings": training_notes(result, dataset.class_names),
         "seconds": round(time.perf_counter() - began, 1),
     }
     return result, metrics

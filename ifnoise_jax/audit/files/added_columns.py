@@ -67,7 +67,7 @@ def from_an_export(sheet: Sheet, labels: Collection[str]) -> list[str]:
         names.index(name) for stem, name in last.items() if stem.startswith(("corrected_", "given_label"))
     )
     ours = [name for name in names[first:] if _OF_AN_EXPORT.fullmatch(folded(name))]
-    for label in {sheet.find(name) for name in labels} & set(ours):
+    for label in set(ours).intersection(map(sheet.find, labels)):
         corrected = _keys(sheet.text(label))
         others = (
             name for name in names[:first] if not isinstance(sheet.cells[name][0], bytes | dict | np.ndarray)

@@ -13,7 +13,7 @@ from ...models.outputs import Outputs
 from ...rows.labels import Labels
 from ...support.settings import About
 from ..plain import warm_up_stage
-from ..protocol import Method, MethodState, Problem, Progress, Stage, push_rows
+from ..protocol import Method, MethodState, Problem, Progress, Stage, on_own_rows, push_rows
 from .sources import Source, stored_transition
 
 Revision = Annotated[float, About("share of the epochs that revise T", 0.01, 0.9)]
@@ -35,6 +35,7 @@ def corrected(
 ) -> Method:
     """Minimises `example_loss` under the source's T. `matrix_column` is the column that it trains with."""
 
+    @on_own_rows
     def loss(
         key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:

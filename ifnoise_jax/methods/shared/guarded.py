@@ -4,7 +4,6 @@ It is the Forward loss, plus each paper's sharpening as far as `core.guard` trus
 towards the classes that are predicted too seldom.
 """
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, NamedTuple
@@ -20,13 +19,13 @@ from ...core import (
     Transition,
     empty_tally,
     forward_loss,
-    pairwise_total_variation,
     revise_transition,
     row_trust,
-    update_tally,
-    weigh_evidence,
+    total_variation,
 )
-from ...core.compact import Matrix, scale_rows
+from ...core.compact import scale_rows
+from ...core.tally import top_and_margin
+from ...core.total_variation import mean_over_pairs
 from ...models.outputs import Outputs
 from ...rows.labels import Labels
 from ...support.old_pickles import old_names_of
@@ -38,11 +37,14 @@ from ..protocol import (
     Progress,
     Snapshot,
     Stage,
+    as_transition,
     class_level,
     label_columns,
+    on_own_rows,
     push_rows,
 )
 from .corrections import ExampleLoss
+from .guard_state import Gauge, GuardState
 from .shortlist import Shortlist
 from .sources import Source, stored_transition
 from .tilt import MAX_CLASSES, coefficient_optimizer, tilted, zero_coefficients
@@ -50,19 +52,11 @@ from .tilt import MAX_CLASSES, coefficient_optimizer, tilted, zero_coefficients
 Published = Annotated[bool, About("the paper's exact method, without the guard")]
 Evening = Annotated[float, About("how readily the classes are taken to be equally common", 0)]
 
-_PRIOR_FADES_IN = 0.025  # of the run, by a factor of e
-_LEAST_WEIGHT = 0.1  # of the counts beside I, so that a network that knows nothing clears no label
+# A network's first mistakes are as flat as noise. Its counts are believed in full after either of these.
+_YOUNG_SHARE = 0.12
+_YOUNG_EPOCHS = 6
+_MAX_DENSE_CLASSES = 500  # past this, passes over K x K counts would cost more than the rest of a step
 _BALANCE_PENALTY = 0.5  # nats for a row moved to a class that has e times too few
-_SEEDED_ROWS = 200.0  # a class: enough to outweigh the counts' shrinkage, and soon forgotten
-
-
-class GuardState(NamedTuple):
-    """The guard's part of a method's state."""
-
-    tally: Tally
-    age: Array  # the share of the run that is done
-    pace: Array  # a step's share of the run
-    bases: Any  # of a T that is known or was estimated; () where T is counted
 
 
 class Fusion(NamedTuple):
@@ -88,25 +82,33 @@ class Guarded(NamedTuple):
     prior: float = 300.0
     memory: float = 0.05
     evening: float = 0.2
+    dense: bool = False  # a later stage needs all of T, however many the classes
+    begins: float = 0.0  # the share of the run before this stage
 
-    def _maturity(self, guard: GuardState, evidence: GuardEvidence) -> Array:
-        """The counts' weight beside the prior. Before the network has learnt, they would fix a guess."""
-        by_age = jax.nn.sigmoid(guard.age / _PRIOR_FADES_IN - math.log(self.prior))
-        return jnp.minimum(by_age, jnp.maximum(evidence.learnt, _LEAST_WEIGHT))
+    def evidence(self, guard: GuardState) -> GuardEvidence:
+        """With the prior's share taken off what is shown."""
+        evidence = guard.evidence(self.evening)
+        seen = guard.age / guard.pace * guard.gauge.batch_rows
+        epochs = seen / guard.gauge.sizes.sum()
+        grown = jnp.clip(2 * jnp.maximum(guard.age / _YOUNG_SHARE, epochs / _YOUNG_EPOCHS) - 1, 0, 1)
+        weight = grown * seen / (seen + self.prior)
+        return evidence._replace(
+            transition=scale_rows(evidence.transition, weight, 1 - weight),
+            learnt=weight * evidence.learnt,
+            trust=weight * evidence.trust,
+        )
 
     def _tilts(self, tally: Tally) -> bool:
         is_compact = isinstance(tally.sure, CompactMatrix)
         return self.tilt and 2 < len(tally.predicted) <= MAX_CLASSES and not is_compact
 
-    def counted_matrix(self, guard: GuardState) -> Matrix:
-        evidence = weigh_evidence(guard.tally)
-        weight = self._maturity(guard, evidence)
-        return scale_rows(evidence.transition, weight, 1 - weight)
+    def _is_wide(self, problem: Problem) -> bool:
+        return problem.num_classes > _MAX_DENSE_CLASSES and not (self.source or self.revised or self.dense)
 
     def transition(self, state: MethodState) -> Any:
         if self.source:
             bases, weights = stored_transition(state._replace(shared=state.shared.bases))
-        elif isinstance(counted := self.counted_matrix(state.shared), CompactMatrix):
+        elif isinstance(counted := self.evidence(state.shared).transition, CompactMatrix):
             return counted
         else:
             bases, weights = class_level(counted)
@@ -114,10 +116,9 @@ class Guarded(NamedTuple):
             bases = jax.vmap(revise_transition, (0, None))(bases, state.learned)
         return Transition(bases, weights)
 
-    def _trust(self, guard: GuardState, evidence: GuardEvidence, probs: Array, by_class: Array) -> Array:
+    def _trust(self, probs: Array, by_class: Array) -> Array:
         """[B], from p [B, S] and the trust in those classes, [S] or [B, S]."""
-        by_row = jax.vmap(row_trust)(jax.lax.stop_gradient(probs), jnp.broadcast_to(by_class, probs.shape))
-        return self._maturity(guard, evidence) * by_row
+        return jax.vmap(row_trust)(jax.lax.stop_gradient(probs), jnp.broadcast_to(by_class, probs.shape))
 
     def _example_loss(
         self, logits: Array, label: Array, column: Array, pushed: Array, fusing: Array
@@ -154,16 +155,16 @@ class Guarded(NamedTuple):
         likelihood = forward_loss(held_logits, matrix[:, label])
         return fit + (likelihood - jax.lax.stop_gradient(likelihood))
 
+    @on_own_rows
     def loss(
         self, key: Array, state: MethodState, outputs: Outputs, labels: Labels, progress: Progress
     ) -> tuple[Array, MethodState]:
         guard = state.shared
         logits = outputs.logits
-        evidence = weigh_evidence(guard.tally, self.evening)
-        maturity = self._maturity(guard, evidence)
+        evidence = self.evidence(guard)
         short = Shortlist.of(logits, labels) if isinstance(evidence.transition, CompactMatrix) else None
         probs, pick = (short.probs, short.pick) if short else (jax.nn.softmax(logits), jnp.asarray)
-        trust = self._trust(guard, evidence, probs, pick(evidence.trust))
+        trust = self._trust(probs, pick(evidence.trust))
         fusing = trust * (self.fusion.weight(evidence) if self.fusion else 0)
         if short:
             total = short.mean(self._example_loss, self.transition(state), labels, fusing)
@@ -175,27 +176,37 @@ class Guarded(NamedTuple):
             total = self._level_fit(state, logits, labels, fusing)
         total -= (
             _BALANCE_PENALTY
-            * maturity
+            * evidence.learnt
             * labels.average((probs * pick(evidence.shortfall)).sum(1, keepdims=True))
         )
         if self.gamma:
             # The regulariser also evens the classes out, so it counts only as far as they look even.
             strength = self.gamma * evidence.evenness**2 * labels.average(trust[:, None])
             apart = (
-                short.pairwise_total_variation if short else partial(pairwise_total_variation, probs=probs)
+                short.pairwise_total_variation
+                if short
+                else partial(mean_over_pairs, distances=total_variation, rows=probs)
             )
-            total -= strength * apart(key, num_pairs=2 * len(probs), weights=labels.weight * trust)
+            total -= strength * apart(key, weights=labels.weight * trust, count=2)
         seen, columns = (short.log_probs, short.classes) if short else (logits, None)
-        tally = update_tally(guard.tally, seen, *labels, jnp.exp(-guard.pace / self.memory), columns)
-        return total, state._replace(shared=guard._replace(tally=tally, age=guard.age + guard.pace))
+        # From the step, since a sum of paces would stall in float32. A run that is extended grows no younger.
+        guard = guard._replace(age=jnp.maximum(guard.age, self.begins + (progress.step + 1) * guard.pace))
+        aside = 0 * labels.shares if progress.aside is None else progress.aside
+        guard = guard.counted(*top_and_margin(seen, columns), labels, aside, self.memory)
+        return total, state._replace(shared=guard)
+
+    def _observe(self, state: MethodState, logits: Array, labels: Labels, steps: int) -> MethodState:
+        untrained = labels._replace(shares=0 * labels.shares)
+        guard = state.shared.counted(*top_and_margin(logits), untrained, labels.shares, self.memory, steps)
+        return state._replace(shared=guard)
 
     def _column(self, state: MethodState, logits: Array, label: Array) -> Array:
-        own = self.transition(state)
+        own = as_transition(self.transition(state))
         probs = jax.nn.softmax(logits)
         if self.fusion is None:
             return own.column(label)
-        evidence = weigh_evidence(state.shared.tally, self.evening)
-        trust = self._trust(state.shared, evidence, probs[None], evidence.trust)
+        evidence = self.evidence(state.shared)
+        trust = self._trust(probs[None], evidence.trust)
         fusing = self.fusion.weight(evidence) * trust
         fused = self.fusion.column(logits, label, own.column(label), own.push(probs))
         return own.column(label) + fusing * (fused - own.column(label))
@@ -203,8 +214,8 @@ class Guarded(NamedTuple):
     def _likelihood(self, state: MethodState, outputs: Outputs, labels: Labels) -> Array:
         if not self._tilts(state.shared.tally):
             return label_columns(self.transition(state), labels)
-        evidence = weigh_evidence(state.shared.tally)
-        trust = self._trust(state.shared, evidence, jax.nn.softmax(outputs.logits), evidence.trust)
+        evidence = self.evidence(state.shared)
+        trust = self._trust(jax.nn.softmax(outputs.logits), evidence.trust)
         return labels.map(lambda matrix, y: matrix[:, y], self._tilted(state, outputs, labels, trust)[1])
 
     def stage(self, name: str, begins: float, share: float) -> Stage:
@@ -212,8 +223,14 @@ class Guarded(NamedTuple):
 
         def init(key: Array, problem: Problem) -> MethodState:
             fixed = self.source.init(key, problem) if self.source else MethodState()
-            tally = empty_tally(problem.num_classes, problem.compact)
-            guard = GuardState(tally, jnp.float32(begins), jnp.float32(share / problem.steps), fixed.shared)
+            tally = empty_tally(problem.num_classes, problem.compact or self._is_wide(problem))
+            guard = GuardState(
+                tally,
+                jnp.float32(begins),
+                jnp.float32(share / problem.steps),
+                fixed.shared,
+                Gauge.empty(problem),
+            )
             return MethodState(
                 zero_coefficients(problem.num_classes) if self._tilts(tally) else (), guard, fixed.rows
             )
@@ -225,18 +242,17 @@ class Guarded(NamedTuple):
 
         optimizer = coefficient_optimizer if self.tilt else None
         method = Method(
-            self.loss, init, optimizer, self.transition, self._column, likelihood=self._likelihood
+            self._replace(begins=begins).loss,
+            init,
+            optimizer,
+            self.transition,
+            self._column,
+            likelihood=self._likelihood,
+            observe=self._observe,
         )
         stage = Stage(name, method, share, choose="hard_loss", joins_schedule=begins > 0)
         is_estimated = self.source and self.source.start and not self.revised
         return stage._replace(start=start) if is_estimated else stage._replace(carry=count_on)
-
-
-def tally_of(matrix: Array) -> Tally:
-    """Counts that give this T, for a state that was stored before there was a guard."""
-    counts = _SEEDED_ROWS * matrix
-    zeros = jnp.zeros(len(matrix))
-    return Tally(counts.sum(1), jnp.diag(counts), zeros, counts.sum(0), counts, zeros)
 
 
 def count_on(blank: MethodState, previous: MethodState) -> MethodState:

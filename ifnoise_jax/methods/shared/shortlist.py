@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from ...core import CompactMatrix
+from ...core.total_variation import mean_over_pairs
+from ...core.wide_rows import class_sum, logits_at, top_classes
 from ...rows.labels import Labels
 
 _LENGTH = 8
@@ -29,10 +31,10 @@ class Shortlist(NamedTuple):
 
     @classmethod
     def of(cls, logits: Array, labels: Labels) -> "Shortlist":
-        classes = jax.lax.top_k(jax.lax.stop_gradient(logits), min(_LENGTH, logits.shape[1]))[1]
-        picked = jnp.take_along_axis(logits, jnp.concatenate([classes, labels.classes], 1), 1, mode="clip")
+        classes = top_classes(logits, _LENGTH)
+        picked = logits_at(logits, jnp.concatenate([classes, labels.classes], 1))
         highest = jax.lax.stop_gradient(picked[:, :1])
-        log_probs = picked - highest - jnp.log(jnp.exp(logits - highest).sum(1, keepdims=True))
+        log_probs = picked - highest - jnp.log(class_sum(jnp.exp(logits - highest).sum(1, keepdims=True)))
         return cls(classes, *jnp.split(log_probs, [classes.shape[1]], 1))
 
     @property
@@ -63,12 +65,12 @@ class Shortlist(NamedTuple):
             jax.vmap(per_label)(labels.classes, self.label_log_probs, self.classes, self.log_probs, *per_row)
         )
 
-    def pairwise_total_variation(self, key: Array, num_pairs: int, weights: Array) -> Array:
-        """As `core.pairwise_total_variation`, where two rows' unlisted classes are taken to be the same."""
-        first, second = jax.random.randint(key, (2, num_pairs), 0, len(weights))
+    def pairwise_total_variation(self, key: Array, weights: Array, count: int) -> Array:
+        """Two rows' unlisted classes are taken to be the same."""
+
+        def distance(first: tuple[Array, Array], second: tuple[Array, Array]) -> Array:
+            is_same = first[0][:, None] == second[0]
+            return 1 - jnp.sum(is_same * jnp.minimum(first[1][:, None], second[1]))
+
         classes = jnp.pad(self.classes, ((0, 0), (0, 1)), constant_values=-1)
-        probs = self.probs
-        is_same = classes[first, :, None] == classes[second, None]
-        overlap = (is_same * jnp.minimum(probs[first, :, None], probs[second, None])).sum((1, 2))
-        pair_weights = weights[first] * weights[second]
-        return pair_weights @ (1 - overlap) / jnp.maximum(pair_weights.sum(), 1e-12)
+        return mean_over_pairs(key, distance, (classes, self.probs), weights, count)

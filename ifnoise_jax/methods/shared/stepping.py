@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from ...core.devices import all_rows, device_mean, row_gradient
 from ...core.precision import exact
 from ...models.outputs import Outputs
 from ...rows.arrays import PyTree
@@ -58,12 +59,16 @@ class Stepper(NamedTuple):
         rows: Array,
         step: Array,
         context: Context | None = None,
+        aside: Array | None = None,
     ) -> Stepped:
-        """On the global batch. The loss can be differentiated, and the next state is a constant."""
+        """On the rows that `core.devices` knows of.
+
+        The loss can be differentiated, and the next state is a constant.
+        """
         own = state._replace(rows=jax.tree.map(lambda table: table[rows], state.rows))
 
         learn_rows = self.method.learn_rows
-        progress = self.progress(step)
+        progress = self.progress(step)._replace(aside=aside)
 
         @exact
         def objective(outputs: Outputs, learned: PyTree, free: PyTree) -> tuple[Array, MethodState]:
@@ -74,17 +79,19 @@ class Stepper(NamedTuple):
 
         gradient = jax.value_and_grad(objective, (1, 2), has_aux=True)
         (loss, after), gradients = gradient(outputs, state.learned, own.rows if learn_rows else ())
-        after, (own_gradient, row_gradient) = jax.lax.stop_gradient((after, gradients))
+        after, (own_gradient, by_rows) = jax.lax.stop_gradient((after, gradients))
+        own_gradient = device_mean(own_gradient)
         if learn_rows:
-            after = after._replace(rows=learn_rows(after.rows, row_gradient, progress))
+            after = after._replace(rows=learn_rows(after.rows, jax.tree.map(row_gradient, by_rows), progress))
         updates, optimizer = _optimizer(self.method, self.problem).update(
             own_gradient, optimizer, state.learned
         )
         real = context.real if context else labels.weight > 0
         targets = jnp.where(real, rows, self.problem.num_rows)  # past the end: dropped
-        tables = jax.tree.map(
-            lambda table, new: table.at[targets].set(new, mode="drop"), state.rows, after.rows
+        targets, touched = (
+            all_rows((targets, after.rows)) if jax.tree.leaves(after.rows) else (targets, after.rows)
         )
+        tables = jax.tree.map(lambda table, new: table.at[targets].set(new, mode="drop"), state.rows, touched)
         return Stepped(
             loss,
             MethodState(optax.apply_updates(state.learned, updates), after.shared, tables),
@@ -102,10 +109,11 @@ class Stepper(NamedTuple):
         step: Array,
         real: Array | None = None,
         weights: Array | float = 1.0,
+        aside: Array | None = None,
     ) -> Stepped:
         """`step` from one network's outputs on one view, which stand in for all that the method asks for."""
         if (passes := self.method.passes) is None:
-            return self.step(key, state, optimizer, outputs, labels, rows, step)
+            return self.step(key, state, optimizer, outputs, labels, rows, step, None, aside)
         shape = (passes.networks, len(passes.views))
         held = jax.lax.stop_gradient(outputs.logits)
         guesses = jnp.tile(held, (passes.networks, len(passes.guesses), 1, 1)) if passes.guesses else None

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from ...core.simplex import normalize
+from ...core.devices import batch_sum, row_shares
 from ..protocol import Problem
 
 MAX_CLASSES = 32  # the coefficients grow as K^2, and each class has fewer rows to fit them
@@ -24,16 +24,18 @@ def zero_coefficients(num_classes: int) -> Array:
 
 
 def coefficient_optimizer(problem: Problem) -> optax.GradientTransformation:
-    return optax.adamw(optax.cosine_decay_schedule(_RATE, problem.steps), weight_decay=_DECAY)
+    return optax.adamw(
+        optax.cosine_decay_schedule(_RATE, problem.steps, 0.1 * problem.endless), weight_decay=_DECAY
+    )
 
 
 def _standardized(features: Array, counts: Array) -> Array:
     """Centred, so that the coefficients leave the classes' mean T alone, and folded to their width."""
-    shares = normalize(counts.astype(features.dtype), 1 / len(features))
-    centred = features - jax.lax.stop_gradient(shares @ features)
+    shares = row_shares(counts.astype(features.dtype))
+    centred = features - jax.lax.stop_gradient(batch_sum(shares @ features))
     padded = jnp.pad(centred, ((0, 0), (0, -centred.shape[1] % _WIDTH)))
     folded = padded.reshape(len(padded), -1, _WIDTH).sum(1)
-    variance = shares @ jnp.sum(folded**2, 1) / min(features.shape[1], _WIDTH)
+    variance = batch_sum(shares @ jnp.sum(folded**2, 1)) / min(features.shape[1], _WIDTH)
     return folded * jax.lax.stop_gradient(jax.lax.rsqrt(variance + 1e-6))
 
 

@@ -13,9 +13,10 @@ import numpy as np
 from ...core import dirichlet_mean
 from ...methods import METHODS
 from ...methods.protocol import MethodState
-from ...methods.shared.guarded import GuardState, tally_of
+from ...methods.shared.guard_state import GuardState
 from ...support.settings import declared_settings
 from ..step import TrainState
+from .older_guards import tally_of
 
 _FUSION = {"transition": "ptd", "correlation": 0.0, "gain": None}
 _DEFAULTS: dict[str, dict[str, Any]] = {
@@ -65,7 +66,9 @@ def _method_state(old: Leaves, blank: MethodState, step: int) -> MethodState:
     bases = old[0] if has_bases else dirichlet_mean(jnp.asarray(old[0]))[None]
     weights = old[1] if has_bases and len(old) > 1 and old[1].shape[1:] == (len(bases),) else None
     matrix = jnp.average(bases, 0, None if weights is None else weights.mean(0))
-    guard = guard._replace(tally=tally_of(matrix), bases=bases if jax.tree.leaves(guard.bases) else ())
+    guard = guard._replace(
+        tally=tally_of(matrix, guard.tally), bases=bases if jax.tree.leaves(guard.bases) else ()
+    )
     return MethodState(learned, guard, weights if jax.tree.leaves(blank.rows) else ())
 
 

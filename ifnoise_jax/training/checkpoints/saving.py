@@ -18,7 +18,7 @@ from ...support.paths import is_remote
 from .format_1 import todays_settings
 from .stores import OrbaxStore, RemoteStore
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def require_same(stored: Mapping[str, Any], current: Mapping[str, Any], where: Path) -> None:

@@ -28,15 +28,16 @@ class LogitBatch(NamedTuple):
     labels: Labels  # [B, A]
     rows: Array  # [B]
     weights: Array  # [B]; 0 where masked
+    names_rows: Any = None  # true if the user gave `rows`
 
     @property
     def weighted_labels(self) -> Labels:
         return self.labels._replace(shares=self.labels.shares * self.weights[:, None])
 
 
-def per_label(values: Any, shape: tuple[int, ...], name: str) -> Array:
+def per_label(values: Any, shape: tuple[int, ...], name: str, dtype: Any = jnp.float32) -> Array:
     """A mask or weights in the labels' shape. One value for a row holds for all of its tokens or tags."""
-    values = jnp.asarray(1 if values is None else values, jnp.float32)
+    values = jnp.asarray(1 if values is None else values, dtype)
     if values.ndim < len(shape) and values.shape == shape[: values.ndim]:
         values = values.reshape(*values.shape, *[1] * (len(shape) - values.ndim))
     try:
@@ -72,6 +73,11 @@ def flat_batch(given: Given, num_classes: int) -> LogitBatch:
     # A masked row's outputs may be anything, even NaN.
     counts = (labels.weight * weights > 0)[:, None]
     kept = Outputs._make(jnp.where(counts | jnp.isfinite(each), each, 0) for each in outputs)
-    return LogitBatch(
-        kept, labels, jnp.zeros(size, int) if given.rows is None else jnp.ravel(given.rows), weights
+    if given.rows is None:
+        return LogitBatch(kept, labels, jnp.zeros(size, int), weights)
+    rows = (
+        jnp.ravel(given.rows)
+        if jnp.size(given.rows) == size
+        else per_label(given.rows, shape, "rows", int).ravel()
     )
+    return LogitBatch(kept, labels, rows, weights, True)

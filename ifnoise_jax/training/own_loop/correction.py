@@ -9,13 +9,15 @@ import numpy as np
 from jax import Array
 from jax.sharding import NamedSharding, PartitionSpec
 
+from ...core.devices import NamedAxes, split_along
 from ...core.meshes import call_on_any_mesh, spec_of
 from ...core.precision import exact
 from ...errors import InputError
+from ...methods.protocol import splits_rows
 from ...rows.arrays import as_key
 from ...rows.labels import Labels
 from .batches import Given
-from .devices import NamedAxes
+from .devices import joined_along, own_share
 from .estimating import estimate
 from .heads import ClassHead, PairHead, TagHead
 from .restoring import restored
@@ -68,19 +70,38 @@ class Correction:
         places = jax.tree.map(lambda _: whole, jax.eval_shape(first, as_key(key)))
         return jax.jit(first, out_shardings=_with_tables(places, lambda _: row_sharding))(as_key(key))
 
+    def _gathered(self, logits: Any, is_judged: bool = False) -> NamedAxes:
+        """The axes along which the method needs the whole batch."""
+        stages = self._head.stages
+        own_rows = self._head.rows_of(np.shape(logits))
+        if not all(splits_rows(stage.method, own_rows, self._axes.rows) for stage in stages.recipe):
+            return self._axes
+        keeps_classes_split = type(self._head) is ClassHead and stages.reads_shortlists and not is_judged
+        return NamedAxes(None, None if keeps_classes_split else self._axes.classes)
+
     def _call(
-        self, function: Callable[..., Any], specs: Any, state: CorrectionState, given: Given, *keys: Array
+        self,
+        function: Callable[..., Any],
+        specs: Any,
+        gathered: NamedAxes,
+        state: CorrectionState,
+        given: Given,
+        *keys: Array,
     ) -> Any:
         if given.rows is None and _remembers_rows(state):
             raise InputError("this method remembers each row, so give the batch's row numbers as rows=")
 
-        def on_global_batch(keys: tuple[Array, ...], state: CorrectionState, given: Given) -> Any:
+        def on_batch(keys: tuple[Array, ...], state: CorrectionState, given: Given) -> Any:
             arrays = Given._make(
                 each if each is None or isinstance(each, Labels) else jnp.asarray(each) for each in given
             )
-            return exact(function)(*keys, state, self._axes.joined(arrays))
+            split = NamedAxes._make(
+                None if whole else name for name, whole in zip(self._axes, gathered, strict=True)
+            )
+            with split_along(split):
+                return exact(function)(*keys, state, joined_along(gathered, arrays))
 
-        return call_on_any_mesh(on_global_batch, (keys, state, given), specs)
+        return call_on_any_mesh(on_batch, (keys, state, given), specs)
 
     def _label_spec(self, logits: Any) -> PartitionSpec:
         spec = spec_of(logits)
@@ -115,16 +136,23 @@ class Correction:
                 answer was chosen, and 1 where the second was. For tags, 0 or 1, shaped as the logits. Pairs
                 and tags may lie between 0 and 1. A negative label is none.
             features: the last layer's inputs, which `tv-if` can use with 3 to 32 classes.
-            rows: row numbers, for the methods that remember rows.
+            rows: row numbers, for the methods that remember rows. With them and `num_rows`, a guarded method
+                sets aside one row in twenty, from 20 to 500: it reads their labels, and never trains on them.
             mask: false for padding; shaped as the labels, or [B].
             weights: what each label counts for, in the mean and in the counts of T; shaped like `mask`.
 
         Returns:
-            The loss, which is NaN if a label, row number or weight is out of range, and the next state.
+            The loss and the next state. The loss is NaN if a logit or weight is not finite, or a label, row
+            number or weight is out of range. Such a row never enters the state.
         """
         specs = PartitionSpec(), jax.tree.map(spec_of, state)
         return self._call(
-            self._head.loss, specs, state, Given(logits, labels, features, rows, mask, weights), key
+            self._head.loss,
+            specs,
+            self._gathered(logits),
+            state,
+            Given(logits, labels, features, rows, mask, weights),
+            key,
         )
 
     def losses(
@@ -144,10 +172,11 @@ class Correction:
         moves it.
         """
         specs = self._label_spec(logits), jax.tree.map(spec_of, state)
+        gathered = self._gathered(logits)
         values, state = self._call(
-            self._head.losses, specs, state, Given(logits, labels, features, rows, mask), key
+            self._head.losses, specs, gathered, state, Given(logits, labels, features, rows, mask), key
         )
-        return self._axes.own(values, logits), state
+        return own_share(gathered, values, logits), state
 
     def judge(
         self,
@@ -164,13 +193,17 @@ class Correction:
         It is only as good as the logits: a network that has memorised a wrong label clears it.
         """
         specs = Verdicts(self._label_spec(logits), spec_of(logits), self._label_spec(logits))  # type: ignore[arg-type]
-        verdicts = self._call(self._head.judge, specs, state, Given(logits, labels, features, rows, mask))
-        return Verdicts._make(self._axes.own(each, logits) for each in verdicts)
+        gathered = self._gathered(logits, is_judged=True)
+        verdicts = self._call(
+            self._head.judge, specs, gathered, state, Given(logits, labels, features, rows, mask)
+        )
+        return Verdicts._make(own_share(gathered, each, logits) for each in verdicts)
 
     def matrix(self, state: CorrectionState) -> Any:
         """T, the noise matrix: [K, K], [tags, 2, 2] for tags, or a `core.CompactMatrix` for a large head.
 
-        For a method that has none, it is counted from recent batches.
+        It is the T that the loss uses, so I where no noise is shown: see `state.noise`. For a method that has
+        none, it is counted from recent batches.
         """
         return exact(self._head.matrix)(state)
 

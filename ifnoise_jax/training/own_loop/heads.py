@@ -1,5 +1,6 @@
 """What the logits mean. Each head turns its batch into rows of class logits, for the same stages."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ...core.compact import Matrix
+from ...core.devices import axis_size, batch_sum, named_axes
 from ...core.simplex import normalize
 from ...errors import InputError
 from ...rows.labels import Labels
@@ -25,8 +27,12 @@ class ClassHead:
     def init(self, key: Array) -> CorrectionState:
         return self.stages.init(key)
 
+    def rows_of(self, shape: tuple[int, ...]) -> int:
+        """How many the method sees, for logits of this shape."""
+        return math.prod(shape[:-1])
+
     def _batch(self, given: Given) -> LogitBatch:
-        return flat_batch(given, self.stages.num_classes)
+        return flat_batch(given, self.stages.num_classes // axis_size(named_axes().classes))
 
     def loss(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         return self.stages.loss(key, state, self._batch(given))
@@ -56,11 +62,15 @@ def _two_classes(log_odds: Array, given: Given) -> Given:
     logits = jnp.stack([-log_odds, log_odds], -1).astype(jnp.float32) / 2
     mask = per_label(given.mask, shape, "mask")
     weights = per_label(given.weights, shape, "weights")
-    return Given(logits, Labels(classes, shares), mask=mask, weights=weights)
+    rows = None if given.rows is None else per_label(given.rows, shape, "rows", int)
+    return Given(logits, Labels(classes, shares), rows=rows, mask=mask, weights=weights)
 
 
 class PairHead(ClassHead):
     """Which of two answers is better. Each pair is seen in both orders, so neither order is favoured."""
+
+    def rows_of(self, shape: tuple[int, ...]) -> int:
+        return 2 * math.prod(shape)
 
     def _batch(self, given: Given) -> LogitBatch:
         if given.logits.ndim != 1:
@@ -74,17 +84,17 @@ class PairHead(ClassHead):
             outputs=batch.outputs._replace(logits=batch.outputs.logits[:, ::-1]),
             labels=batch.labels._replace(shares=batch.labels.shares[:, ::-1]),
         )
-        return jax.tree.map(lambda *both: jnp.concatenate(both), batch, swapped)
+        return jax.tree.map(lambda *both: jnp.stack(both, 1).reshape(-1, *both[0].shape[1:]), batch, swapped)
 
     def losses(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         values, state = self.stages.losses(key, state, self._batch(given))
-        return values.reshape(2, -1).mean(0), state
+        return values.reshape(-1, 2).mean(1), state
 
     def judge(self, state: CorrectionState, given: Given) -> Verdicts:
         error, posterior, _ = self.stages.judge(state, self._batch(given))
-        as_given, swapped = jnp.split(posterior, 2)
+        as_given, swapped = posterior.reshape(-1, 2, 2).swapaxes(0, 1)
         first = (as_given[:, 0] + swapped[:, 1]) / 2
-        return Verdicts(error.reshape(2, -1).mean(0), first, (first < 0.5).astype(int))
+        return Verdicts(error.reshape(-1, 2).mean(1), first, (first < 0.5).astype(int))
 
     def matrix(self, state: CorrectionState) -> Array:
         matrix = jnp.asarray(self.stages.matrix(state))
@@ -92,7 +102,7 @@ class PairHead(ClassHead):
 
 
 # The tags go through the stages together.
-_TAG_AXES: Any = CorrectionState(None, None, None, 0, 0, 0)  # type: ignore[arg-type]
+_TAG_AXES: Any = CorrectionState(None, None, None, 0, 0, 0, None)  # type: ignore[arg-type]
 
 
 class TagHead(ClassHead):
@@ -123,7 +133,7 @@ class TagHead(ClassHead):
     def loss(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         batch = self._batch(given)
         means, state = self._for_each(self.stages.loss, key, state, batch)
-        return normalize((batch.labels.weight * batch.weights).sum(1), 0) @ means, state
+        return normalize(batch_sum((batch.labels.weight * batch.weights).sum(1)), 0) @ means, state
 
     def losses(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         values, state = self._for_each(self.stages.losses, key, state, self._batch(given))

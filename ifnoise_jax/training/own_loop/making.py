@@ -6,18 +6,23 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...core.devices import NamedAxes
 from ...errors import InputError, require_known
 from ...methods import METHODS
-from ...methods.protocol import Method, Passes, Problem, Recipe, Stage, own_recipe
+from ...methods.protocol import ENDLESS, Method, Passes, Problem, Recipe, Stage, own_recipe
 from ...rows.labels import MAX_CLASSES, Labels, Votes, check_labels
 from ...support.settings import declared_settings
 from ..plan import split_epochs
 from .correction import Correction
-from .devices import NamedAxes
 from .heads import ClassHead, PairHead, TagHead
 from .stages import Stages
 
 _EPOCHS_WITHOUT_ROWS = 20
+_NOMINAL_STEPS = 2000
+_NOMINAL_EPOCHS = 10
+_ASIDE_SHARE = 0.05
+_LEAST_ASIDE = 20
+_MAX_ASIDE = 500  # rows: enough to see a gap of five points between them and the training rows
 
 
 def _recipe(method: Any, settings: dict[str, Any], head: str) -> Recipe:
@@ -68,7 +73,7 @@ def make_correction(
     method: str | Method | Sequence[Stage],
     *,
     num_classes: int,
-    steps: int,
+    steps: int | None,
     batch_size: int,
     head: str = "classes",
     num_rows: int | None = None,
@@ -83,7 +88,8 @@ def make_correction(
     Args:
         method: a name from `ifnoise methods`, or a `Method` or stages of your own.
         num_classes: K; 2 for pairs, and the number of tags for tags.
-        steps: of the whole run. The stages share them, and the method's constants are scaled to them.
+        steps: of the whole run. The stages share them, and the method's constants are scaled to them. With
+            None, they are scaled to 2,000 steps or ten epochs, whichever is more, and the last stage goes on.
         batch_size: the rows in one step, over all devices. With a token axis, count the unmasked tokens.
         head: what the logits mean. `classes`: one class a row. `pairs`: the first answer's score less the
             second's. `tags`: the log odds of each of several tags.
@@ -111,6 +117,9 @@ def make_correction(
     size = num_classes if head == "classes" else 2
     needs_labels = isinstance(method, str) and METHODS[method].needs_labels
     num_rows = num_rows or (None if labels is None else len(labels))
+    endless = steps is None
+    if steps is None:
+        steps = max(_NOMINAL_STEPS, _NOMINAL_EPOCHS * (num_rows or 0) // max(batch_size, 1))
     if min(size - 1, num_classes, steps - len(recipe) + 1, batch_size, num_rows or 1) < 1:
         raise InputError(f"give at least 2 classes, {len(recipe)} steps and a batch of 1")
     if needs_labels and labels is None and head == "classes":
@@ -123,11 +132,16 @@ def make_correction(
         epoch = max(steps // _EPOCHS_WITHOUT_ROWS, 1)
     compact = head == "classes" and (size > MAX_CLASSES if compact is None else compact)
     seen = batch_size * (2 if head == "pairs" else 1)
+    aside = min(int(_ASIDE_SHARE * (num_rows or 0)), _MAX_ASIDE)
+    if aside < _LEAST_ASIDE or recipe[-1].method.observe is None:
+        aside = 0
+    sizes = ((num_rows or ENDLESS) - aside, aside)
     problems = [
-        Problem(size, seen, length * epoch, length, given, compact)
+        Problem(size, seen, length * epoch, length, given, compact, sizes, endless)
         for length in split_epochs(recipe, steps // epoch)
     ]
-    stages = Stages(recipe, problems, num_rows is not None)
+    name = method if isinstance(method, str) else " ".join(stage.name for stage in recipe)
+    stages = Stages(recipe, problems, num_rows is not None, f"{name} {head}")
     if head != "classes" or compact:
         _check_fit(stages, head)
     chosen = (

@@ -13,7 +13,7 @@ from ...methods.protocol import Method, Stage
 from ...models.stored import Model
 from ...rows.arrays import PyTree, as_key
 from ..api import checked_data
-from ..evaluation import Evaluator, NetworkSnapshot
+from ..evaluation import Evaluator, NetworkSnapshot, observed
 from ..feed import Feed
 from ..loop import StageKeys, first_train_state
 from ..plan import epoch_order, plan_stages, split_rows
@@ -40,7 +40,7 @@ class PmapStage:
 
     Attributes:
         step: the pmapped (state, batch) -> state, with a leading device axis. It donates the state.
-        end_epoch: the pmapped state -> state that closes an epoch.
+
     """
 
     def __init__(self, trainer: "PmapTrainer", index: int, learner: StepFunctions, rows: np.ndarray) -> None:
@@ -52,11 +52,23 @@ class PmapStage:
         self._keys = StageKeys.derive(trainer._key, index)
         self.name = self._stage.name
         self.epochs = learner.problem.epochs
-        gather = functools.partial(jax.lax.all_gather, axis_name=_AXIS, tiled=True)
         labels = jax.tree.map(jax.numpy.asarray, learner.problem.labels)
         spread = functools.partial(jax.pmap, axis_name=_AXIS, devices=trainer._all_devices, donate_argnums=0)
-        self.step = spread(lambda state, batch: learner.step(self._keys.steps, state, batch, gather, _AXIS))
-        self.end_epoch = spread(lambda state: learner.end_epoch(state, labels))
+        self.step = spread(lambda state, batch: learner.step(self._keys.steps, state, batch, _AXIS))
+        self._end_epoch = spread(lambda state: learner.end_epoch(state, labels))
+
+    def _copied(self, tree: PyTree) -> PyTree:
+        copies = jax.tree.map(lambda leaf: np.stack([leaf] * len(self._trainer._devices)), tree)
+        return jax.pmap(lambda own: own, devices=self._trainer._all_devices)(copies)
+
+    def end_epoch(self, state: TrainState) -> TrainState:
+        """Closes an epoch, and lets the method read the held-out rows."""
+        state = self._end_epoch(state)
+        if self._learner.method.observe is None:
+            return state
+        variables, method = _first_copy((state.model_variables, state.method))
+        snapshot = self._trainer._snapshot(variables, self._learner.method, method)
+        return state._replace(method=self._copied(observed(snapshot, self._learner.steps_per_epoch)))
 
     def begin(self, state: TrainState | None = None) -> TrainState:
         """The stage's first state, on every device, from the `state` in which the stage before ended."""
@@ -73,8 +85,7 @@ class PmapStage:
         first = first_train_state(
             self._keys, self._stage, self._learner, trainer._initialize, previous, ended, same_optimizer
         )
-        copies = jax.tree.map(lambda leaf: np.stack([leaf] * len(trainer._devices)), first)
-        return jax.pmap(lambda own: own, devices=trainer._all_devices)(copies)
+        return self._copied(first)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         """An epoch's batches in `train`'s order, shaped [local devices, rows a device, ...]."""

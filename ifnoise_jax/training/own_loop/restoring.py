@@ -1,5 +1,6 @@
-"""A saved state, in today's structure. Release 0.2 had no guard in `tv-if`, `tvd` and the `if-*` methods."""
+"""A saved state, in today's structure. Release 0.3 had no noise floor, and 0.2 no guard at all."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,9 +12,10 @@ from ...core import CompactMatrix
 from ...core.simplex import normalize_rows
 from ...errors import InputError
 from ...methods.protocol import MethodState
-from ...methods.shared.guarded import GuardState, tally_of
+from ...methods.shared.guard_state import GuardState
+from ..checkpoints.older_guards import before_the_floor, tally_of, with_the_floor
 from .stages import Stages
-from .state import CorrectionState
+from .state import FORMAT_VERSION, CorrectionState
 
 _NOT_OURS = "that is not a state of this correction; make it with the arguments that the saved run had"
 
@@ -61,7 +63,8 @@ def _guarded(old: list[Any], blank: MethodState, confusion: Any, steps: int) -> 
     if not isinstance(confusion, CompactMatrix):
         matrix = normalize_rows(confusion)
         guard = guard._replace(
-            tally=tally_of(matrix), bases=jax.tree.map(lambda bases: found(bases, matrix), guard.bases)
+            tally=tally_of(matrix, guard.tally),
+            bases=jax.tree.map(lambda bases: found(bases, matrix), guard.bases),
         )
     return MethodState(jax.tree.map(found, blank.learned), guard, jax.tree.map(found, blank.rows))
 
@@ -73,7 +76,9 @@ def _from_release_0_2(saved: Any, blank: CorrectionState, stages: Stages) -> Cor
     )
     is_large = isinstance(blank.confusion, CompactMatrix) and np.size(confusion) == 0
     confusion = blank.confusion if is_large else _as(confusion, blank.confusion)
-    state = CorrectionState._make((*map(_as, scalars, blank), confusion, blank.methods))
+    state = CorrectionState._make((*map(_as, scalars, blank), confusion, blank.methods, blank.kind))
+    if not is_flat and len(_at(saved, "methods")) != len(blank.methods):
+        raise ValueError
     if not any(isinstance(method.shared, GuardState) for method, _ in blank.methods):
         methods = (
             _by_place(saved[5:], blank.methods) if is_flat else _by_name(_at(saved, "methods"), blank.methods)
@@ -94,17 +99,40 @@ def _from_release_0_2(saved: Any, blank: CorrectionState, stages: Stages) -> Cor
     return state._replace(methods=(*blank.methods[:index], (method, optimizer), *blank.methods[index + 1 :]))
 
 
+def _read(saved: Any, blank: CorrectionState) -> CorrectionState:
+    state = _by_place(saved, blank) if _is_flat(saved) else _by_name(saved, blank)
+    if len(jax.tree.leaves(saved)) != len(jax.tree.leaves(state)):
+        raise ValueError
+    return state
+
+
+def _kind_of(saved: Any) -> Any:
+    if not _is_flat(saved):
+        return saved.get("kind") if isinstance(saved, Mapping) else getattr(saved, "kind", None)
+    last = np.asarray(saved[-1] if saved else ())
+    return last if last.shape == (2,) and last.dtype.kind == "i" else None
+
+
+def _from_release_0_3(saved: Any, blank: CorrectionState, stages: Stages) -> CorrectionState:
+    old = _read(saved, before_the_floor(blank._replace(kind=None), stages.steppers[0].problem.compact))
+    return old._replace(methods=with_the_floor(old.methods, blank.methods), kind=blank.kind)
+
+
 def restored(saved: Any, blank: CorrectionState, stages: Stages) -> CorrectionState:
     mismatches = (AttributeError, LookupError, TypeError, ValueError)
-    try:
-        return _by_place(saved, blank) if _is_flat(saved) else _by_name(saved, blank)
-    except mismatches:
-        if any(
-            ".tally" in jax.tree_util.keystr(path, simple=True, separator=".")
-            for path, _ in jax.tree.leaves_with_path(saved)
-        ):
-            raise InputError(_NOT_OURS) from None
-    try:
-        return _from_release_0_2(saved, blank, stages)
-    except mismatches:
-        raise InputError(_NOT_OURS) from None
+    if (kind := _kind_of(saved)) is not None:
+        if kind[0] > FORMAT_VERSION:
+            raise InputError("that state is from a newer ifnoise_jax; upgrade to open it")
+        with contextlib.suppress(*mismatches):
+            if kind[1] == stages.kind[1]:
+                return _read(saved, blank)
+        raise InputError(_NOT_OURS)
+    with contextlib.suppress(*mismatches):
+        return _from_release_0_3(saved, blank, stages)
+    paths = (
+        jax.tree_util.keystr(path, simple=True, separator=".") for path, _ in jax.tree.leaves_with_path(saved)
+    )
+    with contextlib.suppress(*mismatches):
+        if not any(".tally" in path for path in paths):
+            return _from_release_0_2(saved, blank, stages)
+    raise InputError(_NOT_OURS)

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,20 +13,23 @@ from jax import Array
 
 from ...core import CompactMatrix, bayes_posterior
 from ...core.compact import Matrix, add_counts, empty_matrix, scale_rows
+from ...core.devices import batch_sum, row_gradient, row_shares
 from ...core.simplex import normalize
+from ...core.wide_rows import class_sum, top_classes
 from ...methods.protocol import MethodState, Problem, Recipe, class_level, label_columns
+from ...methods.shared.guard_state import GuardState
 from ...methods.shared.stepping import Stepper, first_method_state
 from .batches import LogitBatch
-from .state import CorrectionState, StageSpan, Verdicts
+from .state import FORMAT_VERSION, CorrectionState, StageSpan, Verdicts
 
 _MEMORY = 0.1
 _DOUBT = 0.01  # the share of labels taken to be drawn at random, so that T = I does not clear them all
 
 
-def _warn_of_waiting(name: str) -> None:
-    warnings.warn(
-        f"the stage {name!r} is due, but waits for correction.estimate; until then nothing is corrected",
-        stacklevel=1,
+def _warn_if_due(name: str, is_due: Array) -> None:
+    message = f"the stage {name!r} is due, but waits for correction.estimate; until then nothing is corrected"
+    jax.lax.cond(
+        is_due, lambda: jax.debug.callback(lambda: warnings.warn(message, stacklevel=1)), lambda: None
     )
 
 
@@ -35,9 +39,11 @@ def _as_shares(counts: Matrix) -> Matrix:
 
 
 class Stages:
-    def __init__(self, recipe: Recipe, problems: list[Problem], knows_rows: bool) -> None:
+    def __init__(self, recipe: Recipe, problems: list[Problem], knows_rows: bool, name: str) -> None:
         self.recipe = recipe
         self.knows_rows = knows_rows
+        self.kind = np.array([FORMAT_VERSION, zlib.crc32(name.encode()) >> 1], np.int32)
+        self.aside_share = problems[0].distinct_rows[1] / sum(problems[0].distinct_rows)
         self.num_classes = problems[0].num_classes
         self.steppers = [
             Stepper(stage.method, problem) for stage, problem in zip(recipe, problems, strict=True)
@@ -53,6 +59,11 @@ class Stages:
             for stage, first in zip(recipe, self.firsts, strict=False)
         )
 
+    def _is_set_aside(self, batch: LogitBatch) -> Array:
+        """[B], by Fibonacci hashing, which spreads them evenly over any order of the rows."""
+        hashes = (batch.rows.astype(jnp.uint32) + 1) * np.uint32(2654435769)
+        return hashes < np.uint32(self.aside_share * 2**32 if batch.names_rows is not None else 0)
+
     def init(self, key: Array) -> CorrectionState:
         methods = []
         for stage, stepper in zip(self.recipe, self.steppers, strict=True):
@@ -61,7 +72,17 @@ class Stages:
         zero = jnp.zeros((), jnp.int32)
         rate = jnp.float32(self.recipe[0].rate_scale)
         confusion = empty_matrix(self.num_classes, self.steppers[0].problem.compact)
-        return CorrectionState(zero, zero, rate, jnp.float32(0), confusion, tuple(methods))
+        return CorrectionState(
+            zero, zero, rate, jnp.float32(0), confusion, tuple(methods), jnp.asarray(self.kind)
+        )
+
+    @functools.cached_property
+    def reads_shortlists(self) -> bool:
+        """Whether every stage's loss looks only at each row's likeliest classes."""
+        shared = [method.shared for method, _ in jax.eval_shape(self.init, jax.random.key(0)).methods]
+        return all(
+            isinstance(each, GuardState) and isinstance(each.tally.sure, CompactMatrix) for each in shared
+        )
 
     def entered(self, state: CorrectionState, index: int, method: MethodState) -> CorrectionState:
         method = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), method, state.methods[index][0])
@@ -86,8 +107,12 @@ class Stages:
         blank = state.methods[index + 1][0]
         first = self.firsts[index + 1]
         if self.spans[index + 1].needs_estimate:
-            warn = functools.partial(jax.debug.callback, functools.partial(_warn_of_waiting, following.name))
-            jax.lax.cond(state.step == first + 1, warn, lambda: None)
+            # An accelerator's step must not call the host.
+            jax.lax.platform_dependent(
+                state.step == first + 1,
+                cpu=functools.partial(_warn_if_due, following.name),
+                default=lambda _: None,
+            )
             return state
         carry = following.carry or (lambda blank, previous: blank)
         return jax.lax.cond(
@@ -97,11 +122,19 @@ class Stages:
         )
 
     def _step(
-        self, index: int, state: CorrectionState, key: Array, batch: LogitBatch
+        self, index: int, state: CorrectionState, key: Array, batch: LogitBatch, aside: Array | None
     ) -> tuple[Array, CorrectionState]:
         stepper = self.steppers[index]
         step = state.step - self.firsts[index]
-        rows = (batch.outputs, batch.weighted_labels, batch.rows, step, batch.weights > 0, batch.weights)
+        rows = (
+            batch.outputs,
+            batch.weighted_labels,
+            batch.rows,
+            step,
+            batch.weights > 0,
+            batch.weights,
+            aside,
+        )
         loss, method, optimizer = stepper.step_alone(
             key, state.methods[index][0], state.methods[index][1], *rows
         )
@@ -113,22 +146,44 @@ class Stages:
         methods = (*state.methods[:index], (method, optimizer), *state.methods[index + 1 :])
         return loss, self._advanced(index, state._replace(step=state.step + 1, methods=methods))
 
-    def _nan_unless_valid(self, batch: LogitBatch) -> Array:
-        """A gather would clamp a label or a row number that is out of range, without a word."""
+    def _is_in_range(self, batch: LogitBatch) -> Array:
+        """[B]. A gather would clamp a label or a row number that is out of range, without a word."""
         given = batch.weighted_labels
-        num_rows = self.steppers[0].problem.num_rows
-        is_valid = (given.classes * (given.shares > 0) < self.num_classes).all() & (batch.weights >= 0).all()
-        return jnp.where(is_valid & ((batch.rows < num_rows).all() | (not self.knows_rows)), 1, jnp.nan)
+        is_known = (batch.rows < self.steppers[0].problem.num_rows) | (not self.knows_rows)
+        return (
+            (given.classes * (given.shares > 0) < self.num_classes).all(1) & (batch.weights >= 0) & is_known
+        )
+
+    def _without_bad_rows(self, batch: LogitBatch) -> tuple[LogitBatch, Array]:
+        """Also gives a factor for the loss: NaN if there were any."""
+        logits, features = jax.lax.stop_gradient(batch.outputs)
+        is_broken = class_sum(1 * ~(logits < jnp.inf).all(1)) + (
+            class_sum(1 * (logits > -jnp.inf).any(1)) == 0
+        )
+        is_good = (
+            self._is_in_range(batch)
+            & (is_broken == 0)
+            & jnp.isfinite(features).all(1)
+            & jnp.isfinite(batch.weights)
+        )
+        outputs, labels = jax.tree.map(
+            lambda each: jnp.where(is_good[:, None], each, 0), (batch.outputs, batch.labels)
+        )
+        kept = batch._replace(outputs=outputs, labels=labels, weights=jnp.where(is_good, batch.weights, 0))
+        return kept, jnp.where(batch_sum(jnp.sum(~is_good)) > 0, jnp.nan, 1)
 
     def loss(self, key: Array, state: CorrectionState, batch: LogitBatch) -> tuple[Array, CorrectionState]:
+        batch, unless_bad = self._without_bad_rows(batch)
         # The methods count rows, so the weights' scale must not pass for more or fewer of them.
-        usual = jax.lax.stop_gradient(normalize(1.0 * (batch.weights > 0), 0) @ batch.weights)
+        usual = jax.lax.stop_gradient(batch_sum(row_shares(1.0 * (batch.weights > 0)) @ batch.weights))
         batch = batch._replace(weights=batch.weights / jnp.where(usual > 0, usual, 1))
-        loss, state = self._in_its_stage(self._step, state, key, batch)
-        predicted = jax.lax.top_k(jax.lax.stop_gradient(batch.outputs.logits), 1)[1]
         given = jax.lax.stop_gradient(batch.weighted_labels)
+        is_aside = self._is_set_aside(batch)
+        trained = batch._replace(weights=batch.weights * ~is_aside)
+        loss, state = self._in_its_stage(self._step, state, key, trained, given.shares * is_aside[:, None])
+        predicted = top_classes(batch.outputs.logits, 1)
         memory = np.exp(-1 / (_MEMORY * self.firsts[-1]))
-        return loss * self._nan_unless_valid(batch), state._replace(
+        return loss * unless_bad, state._replace(
             agreement=given.average(predicted == given.classes),
             confusion=add_counts(state.confusion, predicted, *given, float(memory)),
         )
@@ -139,10 +194,12 @@ class Stages:
         def loss(factors: Array) -> tuple[Array, CorrectionState]:
             return self.loss(key, state, batch._replace(weights=factors * batch.weights))
 
-        (mean, state), slopes = jax.value_and_grad(loss, has_aux=True)(jnp.ones_like(batch.weights))
-        shares = normalize(batch.weighted_labels.weight, 0)
-        excess = jnp.where(shares > 0, slopes / jnp.where(shares > 0, shares, 1), 0)
-        return jnp.where(shares > 0, mean + (excess - shares @ excess), 0), state
+        (mean, state), gradient = jax.value_and_grad(loss, has_aux=True)(
+            1 + 0 * jax.lax.stop_gradient(batch.weights)
+        )
+        shares = row_shares(batch.weighted_labels.weight)
+        excess = jnp.where(shares > 0, row_gradient(gradient) / jnp.where(shares > 0, shares, 1), 0)
+        return jnp.where(shares > 0, mean + (excess - batch_sum(shares @ excess)), 0), state
 
     def _transition(self, index: int, state: CorrectionState, method: MethodState) -> Any:
         if transition := self.recipe[index].method.transition:
@@ -167,12 +224,16 @@ class Stages:
         posterior = jnp.where(shares.sum(1) > 0, (shares * by_label).sum(1), probs)
         is_other = jnp.arange(self.num_classes) != batch.labels.classes[..., None]
         error = jnp.minimum((shares * by_label * is_other).sum((1, 2)), 1)
-        return Verdicts(error * self._nan_unless_valid(batch), posterior, posterior.argmax(1))
+        return Verdicts(
+            jnp.where(batch_sum(jnp.sum(~self._is_in_range(batch))) > 0, jnp.nan, error),
+            posterior,
+            posterior.argmax(1),
+        )
 
     def _matrix(self, index: int, state: CorrectionState) -> Matrix:
         transition = self._transition(index, state, state.methods[index][0])
         if isinstance(transition, CompactMatrix):
-            return transition
+            return transition if self.steppers[0].problem.compact else transition.dense()
         bases, weights = transition
         return transition._replace(weights=weights.reshape(-1, len(bases)).mean(0)).matrix()
 

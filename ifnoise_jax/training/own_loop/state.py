@@ -1,13 +1,17 @@
 """What a correction carries from step to step, and what it says of a batch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ...core.compact import Matrix
 from ...methods.protocol import MethodState
+from ...methods.shared.guard_state import GuardState, NoiseReading
 from ...rows.arrays import PyTree
+
+FORMAT_VERSION = 4
 
 
 class CorrectionState(NamedTuple):
@@ -22,6 +26,7 @@ class CorrectionState(NamedTuple):
         agreement: [], the share of the last batch's labels that the network predicted.
         confusion: [K, K] or a `core.CompactMatrix`, recent counts of predicted classes against given labels.
         methods: each stage's own state and its optimiser's.
+        kind: [2], the state's format version, and a checksum of its method's name.
     """
 
     step: Array
@@ -30,6 +35,19 @@ class CorrectionState(NamedTuple):
     agreement: Array
     confusion: Matrix
     methods: tuple[tuple[MethodState, PyTree], ...]
+    kind: Any = None  # a state that release 0.3 pickled has none
+
+    @property
+    def noise(self) -> NoiseReading | None:
+        """What the guard can tell of the labels so far. None for a method without one."""
+        guards = [method.shared for method, _ in self.methods if isinstance(method.shared, GuardState)]
+        if not guards:
+            return None
+        place = jnp.maximum(self.stage - (len(self.methods) - len(guards)), 0)  # the guarded stages come last
+        guard = jax.tree.map(
+            lambda *each: jnp.stack(each)[place], *(each._replace(bases=()) for each in guards)
+        )
+        return (jax.vmap(GuardState.reading) if self.agreement.ndim else GuardState.reading)(guard)
 
     @property
     def predictions_per_label(self) -> Array:
