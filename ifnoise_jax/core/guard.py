@@ -20,8 +20,8 @@ from .tally import Tally
 
 _POOLED_ROWS = 5.0  # how many rows the other classes' agreement counts for
 _FLOOR_SHARE = 1 / 3  # of the disagreement. A lower floor is as likely to be a slope that has not ended
-_MISTAKES_TO_CORRECT = 0.5  # the network's own error rate, from 0 to 1 at chance, under which T is trusted
-_MISTAKES_TO_SHARPEN = 0.33  # and under which sharpening will not stall it
+_MISTAKES_TO_CORRECT = 2 / 3  # the network's own error rate, from 0 to 1 at chance, under which T is trusted
+_MISTAKES_TO_SHARPEN = 1 / 3  # and under which sharpening will not stall it
 _NEARLY_ALWAYS_RIGHT = 0.1  # the disagreement under which one class's own floor begins to count
 _LEAST_RECALL = 0.03  # of a label, for its class to count as found
 _UNSURE_ROWS = 10.0  # a shortfall of a few rows is chance
@@ -71,7 +71,7 @@ def _own_floors(tally: Tally, novelty: Array) -> Array:
     sure_rate = 1 - tally.sure.diagonal() / (sure_rows + 1e-6)
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
-    return jnp.clip(limit - 0.4 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
+    return jnp.clip(limit - 0.3 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:

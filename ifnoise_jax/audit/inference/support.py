@@ -70,7 +70,10 @@ def _floor_support(task: Units, beliefs: Beliefs, given: np.ndarray, predicted: 
 
 
 def _distinct_classes(task: Units, given: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Those whose own label is the commonest among the units that are predicted to be in them."""
+    """Those whose own label is the commonest among the units that are predicted to be in them.
+
+    None is, unless most classes lead by two standard errors: a weak learner has a flat curve too.
+    """
     is_labelled = given >= 0
     kinds, counts = np.unique(change_keys(task, predicted, given)[is_labelled], return_counts=True)
     key, label = np.divmod(kinds, task.num_classes)
@@ -78,7 +81,11 @@ def _distinct_classes(task: Units, given: np.ndarray, predicted: np.ndarray) -> 
     own, rival = np.zeros((2, task.units_per_example * task.num_classes))
     own[key[is_own]] = counts[is_own]
     np.maximum.at(rival, key[~is_own], counts[~is_own])
-    return own > rival
+    is_clear = (own - rival > 2 * np.sqrt(own + rival)).reshape(-1, task.num_classes)
+    is_used = (
+        np.bincount(class_keys(task, given)[is_labelled], minlength=len(own)).reshape(is_clear.shape) > 0
+    )
+    return (own > rival) & np.repeat(2 * is_clear.sum(1) > is_used.sum(1), task.num_classes)
 
 
 def _vote_support(votes: Votes, predicted: np.ndarray, is_confident: np.ndarray) -> float:
@@ -101,7 +108,7 @@ def with_support(task: Units, beliefs: Beliefs, votes: Votes) -> Beliefs:
     predicted = _class_at(beliefs, np.where(beliefs.classes < task.num_classes, beliefs.probs, -1))
     is_distinct = _distinct_classes(task, given, predicted)
     support = Support(
-        floor=_floor_support(task, beliefs, given, predicted),
+        floor=_floor_support(task, beliefs, given, predicted) if is_distinct.any() else 0.0,
         votes=_vote_support(votes, predicted, beliefs.probs.max(1) > 0.5),
         is_distinct=is_distinct,
     )

@@ -56,7 +56,7 @@ Evening = Annotated[float, About("how readily the classes are taken to be equall
 _YOUNG_SHARE = 0.12
 _YOUNG_EPOCHS = 6
 _MAX_DENSE_CLASSES = 500  # past this, passes over K x K counts would cost more than the rest of a step
-_BALANCE_PENALTY = 0.5  # nats for a row moved to a class that has e times too few
+_BALANCE_PENALTY = 0.3  # nats for a row moved to a class that has e times too few
 
 
 class Fusion(NamedTuple):
