@@ -6,10 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
+from .field.changes import change_tables
 from .field.own_models import own_model_tables
 from .field.part_tables import part_tables
 from .field.tables import draw_reviews, field_tables
-from .field.wide import wide_table
 from .methods.heads import head_tables
 from .methods.unlike import unlike_tables
 from .papers.config import SCALES, Config, config_names, load_config
@@ -21,6 +21,7 @@ from .papers.tables import (
 )
 from .papers.tuning import tries_table, tuned
 from .peers.probabilities import probability_tables
+from .speed.pod import pod_table
 from .store import RESULTS, Store
 
 ROOT = Path(__file__).parent.parent
@@ -32,6 +33,7 @@ PAGES = (
     "docs/cleanlab.md",
     "docs/papers.md",
     "docs/performance.md",
+    "docs/scaling.md",
 )
 _MARKED = re.compile(r"(<!-- figures: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
@@ -82,7 +84,8 @@ def current_pages() -> dict[Path, str]:
         **own_model_tables(),
         **part_tables(),
         **probability_tables(),
-        "wide": wide_table(),
+        **change_tables(),
+        "pod": pod_table(),
         **dict(unlike_tables()),
         **dict(head_tables()),
         "coverage": _coverage(list(configs.values()), stores),

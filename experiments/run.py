@@ -12,10 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ifnoise_jax.errors import InputError, require_known
-from ifnoise_jax.methods import METHODS
 
 from .papers.cell import Mode, run_cell
-from .papers.config import SCALES, Block, Cell, Config, config_names, load_config
+from .papers.config import SCALES, Block, Cell, Config, config_names, load_config, method_entry
 from .papers.plots import draw_plot
 from .papers.tables import config_tables
 from .papers.tuning import DEVELOPMENT_SEEDS, tries_of, tuned
@@ -45,7 +44,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def _smoke_cell(block: Block, row: str) -> Cell:
     cell = next(block.cells(row, block.noises[0]))
-    stages = len(METHODS[cell.method].build())
+    stages = len(method_entry(cell.method).build())
     return cell._replace(settings={**cell.settings, "epochs": stages, "epoch_steps": 2, "batch_size": 8})
 
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .audit.commands.find_issues import find_label_issues
     from .audit.commands.finished_run import Run
     from .audit.commands.python_api import audit_labels, compare_models, load_run
+    from .audit.commands.verdict_runs import write_verdicts
     from .audit.encoders.sentences import load_text_encoder
     from .audit.inference.label_issues import LabelIssues
     from .datasets import load_dataset
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .errors import InputError, TrainingError
     from .label_models.em import refit_transition
     from .methods.protocol import Method, MethodState, Passes, Problem, Progress, Snapshot, Stage, Views
+    from .methods.shared.guard_state import NoiseReading
     from .models.outputs import Outputs
     from .models.stored import Model, load_model
     from .rows.labels import Labels
@@ -34,6 +36,8 @@ __version__ = "0.4.0"
 _MODULES = {
     "training.api": ("Result", "train"),
     "audit.commands.find_issues": ("find_label_issues",),
+    "audit.commands.verdict_runs": ("write_verdicts",),
+    "methods.shared.guard_state": ("NoiseReading",),
     "audit.inference.label_issues": ("LabelIssues",),
     "audit.commands.finished_run": ("Run",),
     "audit.commands.python_api": ("audit_labels", "compare_models", "load_run"),
@@ -64,10 +68,11 @@ _MODULES = {
 
 __all__ = [
     "Correction", "CorrectionState", "Dataset", "InputError", "LabelIssues", "Labels", "Method",
-    "MethodState", "Model", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "Passes", "PmapTrainer",
-    "Problem", "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "Verdicts", "Views",
-    "add_noise", "audit_labels", "compare_models", "core", "find_label_issues", "load_dataset", "load_model",
-    "load_run", "load_text_encoder", "make_correction", "refit_transition", "train",
+    "MethodState", "Model", "NoiseReading", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "Passes",
+    "PmapTrainer", "Problem", "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "Verdicts",
+    "Views", "add_noise", "audit_labels", "compare_models", "core", "find_label_issues", "load_dataset",
+    "load_model", "load_run", "load_text_encoder", "make_correction", "refit_transition", "train",
+    "write_verdicts",
 ]  # fmt: skip
 
 sys.meta_path.append(old_pickles.FINDER)

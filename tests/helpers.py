@@ -50,6 +50,14 @@ def every_pass():
     return (Stage("every pass", Method(loss, passes=passes)),)
 
 
+def squared_error():
+    def loss(key, state, outputs, labels, progress):
+        errors = jax.nn.softmax(outputs.logits) - labels.dense(outputs.logits.shape[1])
+        return 10 * labels.average((errors**2).sum(1, keepdims=True)), state
+
+    return (Stage("squared error", Method(loss)),)
+
+
 def write_table(path, columns, separator=",", above=""):
     with open(path, "w", newline="", encoding="utf-8") as file:
         file.write(above)

@@ -2,16 +2,18 @@
 
 import argparse
 import functools
+import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from jax import Array
+from scipy.special import log_softmax
 
 from ifnoise_jax import make_correction
 from ifnoise_jax.runtime.compiling import jit_for_one_call, options_for_short_runs
@@ -19,21 +21,31 @@ from ifnoise_jax.runtime.compiling import jit_for_one_call, options_for_short_ru
 from ..papers.tables import markdown_table, row_title
 from ..papers.tuning import DEVELOPMENT_SEEDS
 from ..store import RESULTS, load_figures, save_figures
+from .real_problems import real_problems
 from .unlike_problems import PROBLEMS, Draw
 
+_STOPPED = "ce, tuned and stopped"
+_RATE_FACTORS = (0.3, 1.0, 3.0)
+_CHECKS = 20  # of the held-out labels, in a run
 COLUMNS: dict[str, tuple[str, dict[str, Any]]] = {
     "ce": ("ce", {}),
+    _STOPPED: ("ce", {}),
     "tv-if": ("tv-if", {}),
     "if-f": ("if-f", {}),
     "tvd": ("tvd", {}),
     "if-f as published": ("if-f", {"published": True}),
     "tvd as published": ("tvd", {"published": True}),
-    "T alone": ("if-f", {"gain": 0}),
-    "the PTM alone": ("if-f", {"gain": 1}),
 }
+_USUAL = list(COLUMNS)[:5]
+_IN_THE_README = (
+    "distinct classes, 50% by instance",
+    "CIFAR-10N's features, 20,000 rows",
+    "CIFAR-10N's features, 1,000 rows",
+    "`telco_churn`, clean",
+)
 _SEEDS = (0, 1, 2)
 
-Figures = dict[str, dict[str, list[list[float]]]]  # problem -> column -> each seed's score and lowest recall
+Figures = dict[str, dict[str, list[list[float]]]]  # problem -> column -> each seed's `score`
 
 
 class _Network(nn.Module):
@@ -46,28 +58,35 @@ class _Network(nn.Module):
 
 
 @functools.cache
-def _trainer(column: str, size: int, rows: int, steps: int, batch_size: int) -> Callable[..., Array]:
-    """(seed, draw) -> the test rows' predicted classes. It compiles once for all of these sizes."""
-    method, settings = COLUMNS[column]
+def _trainer(
+    method: str, published: bool, size: int, rows: int, steps: int, batch_size: int
+) -> Callable[..., Array]:
+    """(seed, draw, whether it stops early) -> the test logits. It compiles once for all of these sizes."""
+    settings: dict[str, Any] = {"published": True} if published else {}
     correction = make_correction(
         method, num_classes=size, steps=steps, batch_size=batch_size, num_rows=rows, **settings
     )
     rate = optax.cosine_decay_schedule(0.05 * (batch_size / 128) ** 0.5, steps)
-    network, optimizer = _Network(size), optax.chain(optax.add_decayed_weights(5e-4), optax.sgd(rate, 0.9))
+    network = _Network(size)
+    optimizer = optax.chain(optax.add_decayed_weights(5e-4), optax.sgd(rate, 0.9))
+    apply: Any = jax.jit(network.apply)
 
     @functools.partial(jax.jit, compiler_options=options_for_short_runs())
-    def advance(carry: Any, key: Array, inputs: Array, labels: Array, first: int, last: int) -> Any:
+    def advance(
+        carry: Any, key: Array, inputs: Array, labels: Array, held: int, factor: float, first: int, last: int
+    ) -> Any:
         def step(number: Array, carry: Any) -> Any:
-            (params, moments, state), keys = carry, jax.random.split(jax.random.fold_in(key, number))
-            batch = jax.random.randint(keys[0], (batch_size,), 0, rows)
+            params, moments, state = carry
+            keys = jax.random.split(jax.random.fold_in(key, number))
+            batch = jax.random.randint(keys[0], (batch_size,), held, rows)
 
             def loss(params: Any) -> Any:
-                logits, features = network.apply(params, inputs[batch])
+                logits, features = apply(params, inputs[batch])
                 return correction.loss(keys[1], state, logits, labels[batch], features=features, rows=batch)
 
             gradients, state = jax.grad(loss, has_aux=True)(params)
             updates, moments = optimizer.update(gradients, moments, params)
-            return optax.apply_updates(params, updates), moments, state
+            return optax.apply_updates(params, optax.tree.scale(factor, updates)), moments, state
 
         return jax.lax.fori_loop(first, last, step, carry)
 
@@ -76,72 +95,93 @@ def _trainer(column: str, size: int, rows: int, steps: int, batch_size: int) -> 
         params = network.init(key, example)
         return params, optimizer.init(params), correction.init(key)
 
-    def train(seed: int, draw: Draw) -> Array:
+    def train(seed: int, draw: Draw, stops: bool) -> Array:
+        """If it `stops`, a tenth of the given labels choose the rate and the step."""
         start_key, key = jax.random.split(jax.random.key(seed))
-        carry, done, data = begin(start_key, draw.inputs[:1]), 0, (draw.inputs, draw.labels.astype(np.int32))
-        for stage in (stage for stage in correction.stages if stage.needs_estimate):
-            (params, moments, state), done = (
-                advance(carry, key, *data, done, stage.first_step),
-                stage.first_step,
-            )
-            logits, features = network.apply(params, draw.inputs)
-            carry = params, moments, correction.estimate(key, state, logits, draw.labels, features=features)
-        return jnp.argmax(network.apply(advance(carry, key, *data, done, steps)[0], draw.test_inputs)[0], 1)
+        held = rows // 10 * stops
+        passes = [stage.first_step for stage in correction.stages if stage.needs_estimate]
+        ends = np.linspace(0, steps, _CHECKS + 1).astype(int).tolist() if stops else [0, *passes, steps]
+        candidates = []
+        for factor in _RATE_FACTORS if stops else (1.0,):
+            carry = begin(start_key, draw.inputs[:1])
+            for first, last in itertools.pairwise(ends):
+                if first in passes:
+                    logits, features = apply(carry[0], draw.inputs)
+                    carry = (
+                        *carry[:2],
+                        correction.estimate(key, carry[2], logits, draw.labels, features=features),
+                    )
+                carry = advance(
+                    carry, key, draw.inputs, draw.labels.astype(np.int32), held, factor, first, last
+                )
+                candidates.append(carry[0])
+
+        def agreeing(params: Any) -> int:
+            return int(np.sum(np.argmax(apply(params, draw.inputs[:held])[0], 1) == draw.labels[:held]))
+
+        return apply(max(candidates[::-1], key=agreeing) if stops else candidates[-1], draw.test_inputs)[0]
 
     return train
 
 
-@functools.cache
-def _draw(problem: str, seed: int) -> Draw:
-    return PROBLEMS[problem](seed)
-
-
-def score(column: str, problem: str, seed: int) -> list[float]:
-    """The accuracy or F1 on true labels, and the lowest recall of any class, in percent."""
-    draw = _draw(problem, seed)
-    train = _trainer(column, draw.num_classes, len(draw.labels), draw.steps, draw.batch_size)
-    predicted, truth = np.asarray(train(seed, draw)), draw.test_truth
+def _figures(column: str, draw: Draw, seed: int) -> list[float]:
+    method, settings = COLUMNS[column]
+    train = _trainer(method, bool(settings), draw.num_classes, len(draw.labels), draw.steps, draw.batch_size)
+    logits, truth = np.asarray(train(seed, draw, column == _STOPPED)), draw.test_truth
+    predicted = logits.argmax(1)
     is_right = predicted == truth
     f1 = 2 * np.sum(is_right & (truth == 1)) / np.sum((predicted == 1).astype(int) + (truth == 1))
     lowest = min(is_right[truth == each].mean() for each in np.unique(truth))
-    return [round(100 * float(each), 2) for each in (f1 if draw.by_f1 else is_right.mean(), lowest)]
+    log_loss = -log_softmax(logits, 1)[np.arange(len(truth)), truth].mean()
+    return [
+        round(float(each), 3)
+        for each in (100 * (f1 if draw.by_f1 else is_right.mean()), 100 * lowest, log_loss)
+    ]
 
 
-def _entry(seeds: list[list[float]], with_recall: bool) -> str:
-    scores, recalls = np.array(seeds).T
-    spread = f" ± {scores.std(ddof=1):.1f}" if len(scores) > 1 else ""
-    return f"{scores.mean():.1f}{spread}" + f" ({recalls.mean():.0f})" * with_recall
+def score(column: str, problem: str, seed: int) -> list[float]:
+    """On true labels: the accuracy or F1 and the lowest recall of any class, in percent, and the log loss."""
+    return _figures(column, PROBLEMS[problem](seed), seed)
 
 
-def _table(figures: Figures, columns: Sequence[str], with_recall: bool = True) -> str:
-    rows = [[name, *(_entry(row[each], with_recall) for each in columns)] for name, row in figures.items()]
-    return markdown_table(["", *map(row_title, columns)], rows)
+def _entry(seeds: list[list[float]]) -> str:
+    scores, _, log_losses = np.array(seeds).T
+    return f"{scores.mean():.1f} ± {scores.std(ddof=1):.1f} ({log_losses.mean():.2f})"
 
 
 def unlike_tables() -> Iterator[tuple[str, str]]:
     """The manual's tables, by their marks."""
-    figures = load_figures("unlike")
-    yield "unlike", _table(figures, list(COLUMNS)[:6])
-    yield "unlike-fusion", _table(figures, ["T alone", "the PTM alone", "if-f"], with_recall=False)
+    figures: Figures = load_figures("unlike")
+    for mark, names in (("unlike", figures), ("readme-unlike", _IN_THE_README)):
+        columns = _USUAL if mark == "unlike" else _USUAL[:3]
+        rows = [[name, *(_entry(figures[name][each]) for each in columns)] for name in names]
+        yield mark, markdown_table(["", *map(row_title, columns)], rows)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m experiments.methods.unlike", description=__doc__)
-    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=list(COLUMNS))
+    parser.add_argument("--columns", nargs="+", choices=COLUMNS, default=_USUAL)
+    parser.add_argument(
+        "--data-dir", type=Path, help="for the real problems: holds tables/, field/ and cifar10n-features.npz"
+    )
+    parser.add_argument("--only", default="", help="a pattern of the problems' names")
     parser.add_argument("--development", action="store_true", help="use other seeds, and record nothing")
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args(argv)
     seeds = [seed + DEVELOPMENT_SEEDS * arguments.development for seed in _SEEDS]
     figures: Figures = {} if arguments.development else load_figures("unlike", arguments.results)
-    for problem in PROBLEMS:
-        found = {column: [score(column, problem, seed) for seed in seeds] for column in arguments.columns}
-        figures[problem] = {**figures.get(problem, {}), **found}
+    problems = PROBLEMS | (real_problems(arguments.data_dir) if arguments.data_dir else {})
+    for name in filter(re.compile(arguments.only).search, problems):
+        draws = {seed: problems[name](seed) for seed in seeds}
+        found = {
+            column: [_figures(column, draws[seed], seed) for seed in seeds] for column in arguments.columns
+        }
+        figures[name] = {**figures.get(name, {}), **found}
         print(
-            f"{problem}: " + "; ".join(f"{name} {_entry(each, True)}" for name, each in found.items()),
-            flush=True,
+            f"{name}: " + "; ".join(f"{column} {_entry(each)}" for column, each in found.items()), flush=True
         )
-    if not arguments.development:
-        save_figures("unlike", figures, arguments.results)
+        if not arguments.development:
+            save_figures("unlike", figures, arguments.results)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from ifnoise_jax.training.evaluation import NetworkSnapshot, state_of_rows
 from ..machine import hardware
 from ..store import WORK, Record
 from . import made_data
-from .config import Cell
+from .config import Cell, method_entry
 
 DEVELOPMENT_ROWS = 5000
 TRUE_MATRIX = "true"  # as a cell's `transition`: the noise's own class-level T, which no real run has
@@ -86,6 +86,7 @@ def _dataset(name: str, mode: Mode) -> Dataset:
 
 def _trial(cell: Cell, mode: Mode) -> Trial:
     folder, whole = _data_dir(cell.data, mode), _dataset(cell.data, mode)
+    method_entry(cell.method)  # a worker process has not yet met one of the user's own
     request = Request(cell.data, cell.noise, cell.method, cell.model, cell.seed, folder, cell.settings)
     part = _development_slice(whole, cell.rows) if mode.development else whole
     part = _first_rows(whole, mode.smoke_rows) if mode.smoke_rows else part

@@ -2,19 +2,31 @@
 
 import dataclasses
 import json
+import pkgutil
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ifnoise_jax.errors import require_known
-from ifnoise_jax.methods import METHODS
+from ifnoise_jax.errors import InputError, require_known
+from ifnoise_jax.methods import METHODS, Entry
 from ifnoise_jax.models.catalogue import MODELS
 from ifnoise_jax.support.settings import declared_settings
 from ifnoise_jax.training.options import Options
 
 FOLDER = Path(__file__).parent / "configs"
 SCALES = ("cpu", "paper")
+
+
+def method_entry(name: str) -> Entry:
+    """A name of ours, or `module:function` for a function from settings to stages."""
+    if ":" in name and name not in METHODS:
+        try:
+            METHODS[name] = Entry(pkgutil.resolve_name(name), "your own")
+        except (ImportError, AttributeError, ValueError) as error:
+            raise InputError(f"cannot import the method {name}: {error}") from None
+    require_known("method", name, METHODS)
+    return METHODS[name]
 
 
 class Cell(NamedTuple):
@@ -64,7 +76,7 @@ class Block:
     def cells(self, row: str, noise: str, seeds: list[int] | None = None) -> Iterator[Cell]:
         variant = self.variants.get(row, {})
         method = variant.get("method", row)
-        owners = (METHODS[method].build, MODELS[self.model].build, Options)
+        owners = (method_entry(method).build, MODELS[self.model].build, Options)
         taken = {name for owner in owners for name in declared_settings(owner)}
         shared = {name: value for name, value in self.settings.items() if name in taken}
         settings = {**shared, **variant.get("settings", {})}

@@ -19,13 +19,18 @@ from ifnoise_jax.models.hub import DINOV2, Pretrained
 from ifnoise_jax.runtime.process import tune_process
 from ifnoise_jax.support.images import open_image, square_pixels
 
-from ..field.wide import many_classes
 from .measuring import IFNOISE, measure
 
 _PEER = (sys.executable, "-m", "experiments.speed.peer_programs")
 _OURS = (sys.executable, "-m", "experiments.speed.whole_commands")
 
 Figures = dict[str, Any]
+
+
+def many_classes(num_rows: int, generator: np.random.Generator) -> pd.DataFrame:
+    truth = generator.permutation(num_rows) % 100
+    values = generator.standard_normal((100, 128))[truth] / 2 + generator.standard_normal((num_rows, 128))
+    return pd.DataFrame(values.round(3)).add_prefix("x").assign(label=truth)
 
 
 def _in_turns(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> Figures:

@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from ..audit.commands.review import review, write_sheets
 from ..audit.commands.train import upgrade
+from ..audit.commands.verdict_runs import reviewable
 from ..audit.inputs.options import FileOptions
 from ..errors import InputError
 from ..runtime.process import tune_process
@@ -13,7 +14,7 @@ from .summary import Summary, summarize, tell
 
 def run(arguments: Namespace) -> Summary:
     tune_process()
-    folder = arguments.run
+    folder = reviewable(arguments.run, tell)
     options = FileOptions.among(vars(arguments))
     if arguments.sheets is not None and (arguments.answers or arguments.refit):
         raise InputError(

@@ -26,12 +26,19 @@ def tune_process() -> None:
         keep_freed_memory()
 
 
-def devices_of_a_lone_task(environment: Mapping[str, str]) -> list[int] | None:
-    """Under Slurm, JAX gives each task one GPU. A task that has its node to itself should have them all."""
+def slurm_devices(environment: Mapping[str, str]) -> list[int] | None:
+    """JAX gives a Slurm task the GPU of its place in the node. That is wrong for one that has its node to
+    itself, which should have them all, and for one that is shown only its own, as `--gpus-per-task=1` does.
+    """
     nodes = environment.get("SLURM_STEP_NUM_NODES")
     visible = environment.get("CUDA_VISIBLE_DEVICES")
     count = len(visible.split(",")) if visible else int(environment.get("SLURM_GPUS_ON_NODE", 0))
-    return list(range(count)) if count and nodes and nodes == environment.get("SLURM_NTASKS") else None
+    is_bound = bool(visible) and (count == 1 or "SLURM_GPUS_PER_TASK" in environment)
+    return (
+        list(range(count))
+        if count and nodes and (is_bound or nodes == environment.get("SLURM_NTASKS"))
+        else None
+    )
 
 
 def join_hosts(coordinator: str | None, processes: int | None, process_id: int | None) -> None:
@@ -45,7 +52,7 @@ def join_hosts(coordinator: str | None, processes: int | None, process_id: int |
             coordinator,
             processes,
             process_id,
-            devices_of_a_lone_task(os.environ),
+            slurm_devices(os.environ),
             heartbeat_timeout_seconds=_HEARTBEAT_SECONDS,
             coordinator_bind_address=coordinator if local else None,
         )

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import flax.linen as nn
@@ -16,6 +16,7 @@ from ..core.precision import exact
 from ..core.simplex import normalize, safe_log
 from ..methods.protocol import Method, MethodState, Snapshot, as_transition, push_rows
 from ..models.linen import apply_network
+from ..models.stored import Model
 from ..rows.arrays import PyTree
 from ..rows.labels import Labels
 from .feed import Feed, select
@@ -77,6 +78,28 @@ class NetworkSnapshot:
         self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
     ) -> np.ndarray:
         return self.evaluator(self.variables, self.feed, rows, "features", transform)
+
+
+def logit_batches(
+    model: Model, inputs: Any, labels: np.ndarray, batch_size: int
+) -> Iterator[tuple[Array, Array, Array]]:
+    """The row numbers, logits and labels of all rows, split over the devices.
+
+    Padding has negative numbers.
+    """
+    layout = Layout(batch_size)
+    feed = Feed(inputs, layout)
+    variables = layout.replicate(model.variables)
+
+    @functools.partial(jax.jit, out_shardings=layout.split)
+    def forward(variables: PyTree, block: PyTree, rows: Array, labels: Array) -> tuple[Array, Array, Array]:
+        batch = select(layout, block, rows, feed.resident is not None)
+        return rows, apply_network(model.module, variables, batch)[0].logits, labels
+
+    order = np.pad(np.arange(len(labels), dtype=np.int32), (0, -len(labels) % batch_size), constant_values=-1)
+    order = order.reshape(-1, batch_size)
+    for line, block in zip(order, feed.blocks(order), strict=True):
+        yield forward(variables, block, *layout.replicate((line, labels[line])))
 
 
 def state_of_rows(state: MethodState, rows: np.ndarray) -> MethodState:

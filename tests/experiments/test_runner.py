@@ -9,6 +9,7 @@ from experiments.papers.tuning import tries_of, tries_table, tuned
 from experiments.store import Store
 from ifnoise_jax.datasets.planted import parse_noise
 from ifnoise_jax.training.setup import choose
+from tests.helpers import run_python
 
 CONFIG = """
 title = "A small table"
@@ -121,3 +122,11 @@ def test_a_short_try_trains_on_the_first_rows_and_scores_on_the_whole_slice(tmp_
     assert (part.dataset.train_inputs == full.dataset.train_inputs[:200]).all()
     assert (part.dataset.test_inputs == full.dataset.test_inputs).all()
     assert {cell.rows for cell in config.blocks["cpu"][0].all_cells()} == {None}
+
+
+@pytest.mark.slow
+def test_a_method_of_ones_own_enters_by_its_import_path(tmp_path):
+    (tmp_path / "own.toml").write_text(CONFIG.replace('"diverging"]', '"tests.helpers:squared_error"]'))
+    printed = run_python("-m", "experiments.run", tmp_path / "own.toml", "--results", tmp_path, "--seeds", 0)
+    records = Store(tmp_path / "cpu.jsonl").records.values()
+    assert [each["test_accuracy"] > 0.3 for each in records] == [True, True] and "squared_error" in printed

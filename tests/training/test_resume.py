@@ -6,7 +6,7 @@ import pytest
 
 from experiments.checks.kills import kill_after, saved_step
 from ifnoise_jax import InputError, TrainingError, train
-from ifnoise_jax.runtime.process import devices_of_a_lone_task
+from ifnoise_jax.runtime.process import slurm_devices
 from tests.helpers import blobs, every_pass, flipped, metrics_of, start_python
 
 FEATURES, TRUTH = blobs()
@@ -119,4 +119,10 @@ def test_short_epochs_take_that_many_steps_and_resume(tmp_path):
 @pytest.mark.parametrize("tasks, devices", [("2", [0, 1, 2, 3]), ("8", None)])
 def test_a_slurm_task_that_has_its_node_takes_every_gpu(tasks, devices):
     environment = {"SLURM_STEP_NUM_NODES": "2", "SLURM_NTASKS": tasks, "SLURM_GPUS_ON_NODE": "4"}
-    assert devices_of_a_lone_task(environment) == devices
+    assert slurm_devices(environment) == devices
+
+
+@pytest.mark.parametrize("visible, devices", [("3", [0]), ("0,1,2,3", None)])
+def test_a_slurm_task_that_is_shown_one_gpu_takes_that_one(visible, devices):
+    environment = {"SLURM_STEP_NUM_NODES": "2", "SLURM_NTASKS": "8", "SLURM_LOCALID": "3"}
+    assert slurm_devices({**environment, "CUDA_VISIBLE_DEVICES": visible}) == devices

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from ...core import average_total_variation
-from ...datasets import load_dataset
+from ...datasets import is_named, load_dataset
 from ...datasets.dataset import Dataset
 from ...datasets.human_labels import check_label_set
 from ...datasets.planted import NoisyLabels, noisy_labels_of, parse_noise
@@ -16,13 +17,14 @@ from ...errors import InputError
 from ...rows.arrays import as_key, check_inputs, digest
 from ...rows.labels import Votes
 from ...training.api import Result, train_chosen, training_metrics, training_notes
-from ...training.evaluation import NetworkSnapshot
+from ...training.evaluation import NetworkSnapshot, logit_batches
 from ...training.feed import Feed
 from ...training.loop import Monitor, Watching
 from ...training.setup import Choice, resolve_setup
 from ..auto.plans import MethodPlan, Plan
 from ..files.run_files import (
     HISTORY,
+    ISSUES,
     MARGINS,
     MATRIX,
     OF_A_NETWORK,
@@ -35,7 +37,8 @@ from ..files.sheets import row_numbers
 from ..files.side_files import read_label_file
 from ..inference.scores import average_precision
 from ..report.picture import draw_run
-from ..store.folder import RunFolder
+from ..store.folder import RunFolder, wait_for_other_hosts
+from ..store.verdict_shards import shard_name, shards_in, write_ranked, write_shard
 from .request import ORACLE, Request
 
 
@@ -141,8 +144,26 @@ def network_outputs(request: Request) -> tuple[str, ...]:
 def run_named(
     request: Request, folder: RunFolder, load: Callable[[Request], Dataset] = load_requested
 ) -> dict[str, Any]:
-    with folder.claimed(network_outputs(request), request.files):
+    with folder.claimed([*network_outputs(request), ISSUES], request.files):
         return _run(request, folder, load(request))
+
+
+def _write_verdicts(folder: RunFolder, trial: Trial, result: Result) -> list[Any]:
+    """Beside the checkpoints, which every host sees."""
+    inputs = check_inputs(trial.dataset.train_inputs)
+    about: dict[str, Any] = {"class_names": trial.dataset.class_names}
+    if is_own := not is_named(trial.request.data):
+        about["images"] = str(Path(trial.request.data).absolute())
+    shards = [folder.saving / shard_name(host) for host in range(jax.process_count())]
+    write_shard(
+        shards[jax.process_index()],
+        result.transition_matrix,
+        logit_batches(result.model, inputs, trial.noisy.labels, result.settings["batch_size"]),
+        about,
+        lambda rows: inputs.keys[rows] if is_own else (rows + 1).astype(str),
+    )
+    wait_for_other_hosts("every host has written its verdicts")
+    return shards
 
 
 def _run(request: Request, folder: RunFolder, dataset: Dataset) -> dict[str, Any]:
@@ -160,8 +181,12 @@ def _run(request: Request, folder: RunFolder, dataset: Dataset) -> dict[str, Any
         return finished
     folder.begin(config)
     result, metrics = train_trial(trial, checkpoint_dir=folder.saving / "model", progress=True)
+    shards = _write_verdicts(folder, trial, result)
     if folder.is_writer:
         with folder.results(config, metrics) as out:
+            for shard in shards:
+                (out / shard.name).write_bytes(shard.read_bytes())
+            write_ranked(out / ISSUES, shards_in(out))
             result.model.save(out)
             write_matrix(out / MATRIX, result.transition_matrix, dataset.class_names)
             write_history(out / HISTORY, result.history)

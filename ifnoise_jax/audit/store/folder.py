@@ -38,7 +38,7 @@ def unused_path(name: str) -> Path:
     return next(path for path in paths if not path.exists())
 
 
-def _wait_for_other_hosts(name: str) -> None:
+def wait_for_other_hosts(name: str) -> None:
     if jax.process_count() > 1:
         multihost_utils.sync_global_devices(name)
 
@@ -173,14 +173,14 @@ class RunFolder:
                 f"{self.path} was begun by release 0.1 on other features, so it starts afresh.",
                 file=sys.stderr,
             )
-        _wait_for_other_hosts("every host has looked at the folder")
+        wait_for_other_hosts("every host has looked at the folder")
         if self.is_writer and not continuing:
             self.drop_checkpoints()
             (self.path / _SCRATCH).mkdir(parents=True)
             write_json(self.path / _SCRATCH / CONFIG, {"format_version": FORMAT_VERSION, **config})
             (self.path / _SCRATCH).rename(self.checkpoints)
             self._begun()
-        _wait_for_other_hosts("the folder is ready")
+        wait_for_other_hosts("the folder is ready")
 
     def _begun(self) -> None:
         """Before the other hosts go on."""

@@ -28,7 +28,7 @@ class LogitBatch(NamedTuple):
     labels: Labels  # [B, A]
     rows: Array  # [B]
     weights: Array  # [B]; 0 where masked
-    names_rows: Any = None  # true if the user gave `rows`
+    is_named: Any = None  # [B], where the user gave `rows`
 
     @property
     def weighted_labels(self) -> Labels:
@@ -80,4 +80,4 @@ def flat_batch(given: Given, num_classes: int) -> LogitBatch:
         if jnp.size(given.rows) == size
         else per_label(given.rows, shape, "rows", int).ravel()
     )
-    return LogitBatch(kept, labels, rows, weights, True)
+    return LogitBatch(kept, labels, rows, weights, jnp.ones(size, bool))

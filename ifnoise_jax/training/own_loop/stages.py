@@ -19,11 +19,11 @@ from ...core.wide_rows import class_sum, top_classes
 from ...methods.protocol import MethodState, Problem, Recipe, class_level, label_columns
 from ...methods.shared.guard_state import GuardState
 from ...methods.shared.stepping import Stepper, first_method_state
+from ..verdicts import doubted
 from .batches import LogitBatch
 from .state import FORMAT_VERSION, CorrectionState, StageSpan, Verdicts
 
 _MEMORY = 0.1
-_DOUBT = 0.01  # the share of labels taken to be drawn at random, so that T = I does not clear them all
 
 
 def _warn_if_due(name: str, is_due: Array) -> None:
@@ -62,7 +62,7 @@ class Stages:
     def _is_set_aside(self, batch: LogitBatch) -> Array:
         """[B], by Fibonacci hashing, which spreads them evenly over any order of the rows."""
         hashes = (batch.rows.astype(jnp.uint32) + 1) * np.uint32(2654435769)
-        return hashes < np.uint32(self.aside_share * 2**32 if batch.names_rows is not None else 0)
+        return hashes < np.uint32(self.aside_share * 2**32 if batch.is_named is not None else 0)
 
     def init(self, key: Array) -> CorrectionState:
         methods = []
@@ -216,9 +216,7 @@ class Stages:
 
     def judge(self, state: CorrectionState, batch: LogitBatch) -> Verdicts:
         probs = jax.nn.softmax(batch.outputs.logits)
-        columns = (1 - _DOUBT) * self._in_its_stage(
-            self._likelihood, state, batch
-        ) + _DOUBT / self.num_classes
+        columns = doubted(self._in_its_stage(self._likelihood, state, batch))
         by_label = jax.vmap(jax.vmap(bayes_posterior, (None, 0)))(probs, columns)
         shares = normalize(batch.weighted_labels.shares, 0)[..., None]
         posterior = jnp.where(shares.sum(1) > 0, (shares * by_label).sum(1), probs)
