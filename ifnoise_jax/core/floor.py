@@ -11,12 +11,21 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.scipy.special import log_ndtr
 
 # Of a margin, in standard deviations from its class's mean. The surest bin comes first.
 BIN_EDGES = np.array([1.7, 1.2, 0.8, 0.4, 0, -0.5, -1], np.float32)
 _EXPONENTS = np.array([0.3, 0.5, 0.8, 1.2, 2, 3, 5, 9], np.float32)[:, None]
 _MISFIT = 0.03  # of a bin's rate: the curve's shape is never exact, however many rows there are
+
+
+def normal_log_odds(score: Array) -> Array:
+    """Of the standard normal's CDF, to within 2e-4 (Page, 1977). The exact one would slow a small step."""
+    score = jnp.clip(score, -10, 10)
+    return score * (1.5976 + 0.070566 * score**2)
+
+
+def _log_cdf(score: Array) -> Array:
+    return jax.nn.log_sigmoid(normal_log_odds(score))
 
 
 class Floor(NamedTuple):
@@ -28,7 +37,7 @@ class Floor(NamedTuple):
 
     def above(self, level: Array) -> Array:
         """P(f > level), given that f > 0."""
-        beyond = log_ndtr((self.means - level) / self.deviations) - log_ndtr(self.means / self.deviations)
+        beyond = _log_cdf((self.means - level) / self.deviations) - _log_cdf(self.means / self.deviations)
         return self.weights @ jnp.exp(jnp.minimum(beyond, 0))
 
     @property
@@ -61,5 +70,5 @@ def fit_floor(rows: Array, disagreeing: Array) -> Floor:
     deviations = jnp.sqrt(1 / total + curve_mean**2 / spread)
 
     misfit = (rates - rate_mean - slope[:, None] * centred) ** 2 @ precision
-    log_evidence = log_ndtr(means / deviations) - (misfit + jnp.log(spread)) / 2
+    log_evidence = _log_cdf(means / deviations) - (misfit + jnp.log(spread)) / 2
     return Floor(jax.nn.softmax(log_evidence), means, deviations)

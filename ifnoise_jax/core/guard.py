@@ -10,10 +10,9 @@ import chex
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import ndtr
 
 from .compact import CompactMatrix, Matrix, scale_rows, square_roots
-from .floor import fit_floor
+from .floor import fit_floor, normal_log_odds
 from .precision import exact
 from .simplex import Scalar, normalize
 from .tally import Tally
@@ -22,6 +21,7 @@ _POOLED_ROWS = 5.0  # how many rows the other classes' agreement counts for
 _FLOOR_SHARE = 1 / 3  # of the disagreement. A lower floor is as likely to be a slope that has not ended
 _MISTAKES_TO_CORRECT = 2 / 3  # the network's own error rate, from 0 to 1 at chance, under which T is trusted
 _MISTAKES_TO_SHARPEN = 1 / 3  # and under which sharpening will not stall it
+_MISTAKES_OF_A_CLASS = 0.43  # and one class's, under which its rows are sharpened
 _NEARLY_ALWAYS_RIGHT = 0.1  # the disagreement under which one class's own floor begins to count
 _LEAST_RECALL = 0.03  # of a label, for its class to count as found
 _UNSURE_ROWS = 10.0  # a shortfall of a few rows is chance
@@ -137,7 +137,9 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2, distinct_rows: Scalar = 
     shown = shown_with(_MISTAKES_TO_CORRECT)
     is_sharp = shown_with(_MISTAKES_TO_SHARPEN)
     deviations = floor.deviation + 0.5 / jnp.sqrt(novelty * sure_rows + 1)
-    is_separated = ndtr((floors - least_floor(disagreement, _MISTAKES_TO_SHARPEN + 0.1)) / deviations)
+    is_separated = jax.nn.sigmoid(
+        normal_log_odds((floors - least_floor(disagreement, _MISTAKES_OF_A_CLASS)) / deviations)
+    )
     own_floors = found * _own_floors(tally, novelty) * jax.nn.relu(1 - overall / _NEARLY_ALWAYS_RIGHT)
     rates = jnp.maximum(shown * floors, own_floors)
     transition = scale_rows(targets, rates, 1 - rates)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import ndtr
 
 from ...core import GuardEvidence, Tally, weigh_evidence
 from ...core.devices import batch_sum
+from ...core.floor import normal_log_odds
 from ...core.tally import with_labels, with_margins
 from ...rows.labels import Labels
 from ..protocol import Problem
@@ -38,7 +38,9 @@ class Gauge(NamedTuple):
         trained, held = (counts[1] / (counts[0] + 1e-6) for counts in (self.trained, self.held))
         rows = jnp.minimum(self.held[0], self.sizes[1])
         deviation = jnp.sqrt((jax.nn.relu(held * (1 - held)) + 1 / (rows + 1)) / (rows + 1e-6))
-        return jax.nn.relu(2 * ndtr(((1 - _MEMORISED_SHARE) * held - trained) / deviation) - 1)
+        return jax.nn.relu(
+            jnp.tanh(normal_log_odds(((1 - _MEMORISED_SHARE) * held - trained) / deviation) / 2)
+        )
 
     @property
     def distinct_rows(self) -> Array:

@@ -105,10 +105,10 @@ class Guarded(NamedTuple):
     def _is_wide(self, problem: Problem) -> bool:
         return problem.num_classes > _MAX_DENSE_CLASSES and not (self.source or self.revised or self.dense)
 
-    def transition(self, state: MethodState) -> Any:
+    def transition(self, state: MethodState, evidence: GuardEvidence | None = None) -> Any:
         if self.source:
             bases, weights = stored_transition(state._replace(shared=state.shared.bases))
-        elif isinstance(counted := self.evidence(state.shared).transition, CompactMatrix):
+        elif isinstance(counted := (evidence or self.evidence(state.shared)).transition, CompactMatrix):
             return counted
         else:
             bases, weights = class_level(counted)
@@ -129,8 +129,8 @@ class Guarded(NamedTuple):
         fused = self.fusion.loss(logits, self.fusion.column(logits, label, column, pushed))
         return plain + fusing * (fused - plain)
 
-    def _level_fit(self, state: MethodState, logits: Array, labels: Labels, fusing: Array) -> Array:
-        bases, weights = transition = self.transition(state)
+    def _level_fit(self, transition: Transition, logits: Array, labels: Labels, fusing: Array) -> Array:
+        bases, weights = transition
         pushed = push_rows(transition, jax.lax.stop_gradient(jax.nn.softmax(logits)))
 
         def one(logits: Array, label: Array, weights: Array, pushed: Array, fusing: Array) -> Array:
@@ -139,10 +139,9 @@ class Guarded(NamedTuple):
         return labels.mean(one, logits, jnp.broadcast_to(weights, (len(logits), len(bases))), pushed, fusing)
 
     def _tilted(
-        self, state: MethodState, outputs: Outputs, labels: Labels, trust: Array
+        self, level: Array, state: MethodState, outputs: Outputs, labels: Labels, trust: Array
     ) -> tuple[Array, Array]:
         """Each row's T(x) [B, K, K], and the same only as far as the row is trusted."""
-        level = self.transition(state).matrix()
         matrices = tilted(level, state.learned, outputs.features, labels.weight > 0)
         return matrices, level + trust[:, None, None] * (matrices - level)
 
@@ -166,14 +165,18 @@ class Guarded(NamedTuple):
         probs, pick = (short.probs, short.pick) if short else (jax.nn.softmax(logits), jnp.asarray)
         trust = self._trust(probs, pick(evidence.trust))
         fusing = trust * (self.fusion.weight(evidence) if self.fusion else 0)
+        transition = self.transition(state, evidence)
         if short:
-            total = short.mean(self._example_loss, self.transition(state), labels, fusing)
+            total = short.mean(self._example_loss, transition, labels, fusing)
         elif self._tilts(guard.tally):
             total = labels.mean(
-                self._tilted_loss, logits, *self._tilted(state, outputs, labels, trust), fusing
+                self._tilted_loss,
+                logits,
+                *self._tilted(transition.matrix(), state, outputs, labels, trust),
+                fusing,
             )
         else:
-            total = self._level_fit(state, logits, labels, fusing)
+            total = self._level_fit(transition, logits, labels, fusing)
         total -= (
             _BALANCE_PENALTY
             * evidence.learnt
@@ -216,7 +219,10 @@ class Guarded(NamedTuple):
             return label_columns(self.transition(state), labels)
         evidence = self.evidence(state.shared)
         trust = self._trust(jax.nn.softmax(outputs.logits), evidence.trust)
-        return labels.map(lambda matrix, y: matrix[:, y], self._tilted(state, outputs, labels, trust)[1])
+        level = self.transition(state, evidence).matrix()
+        return labels.map(
+            lambda matrix, y: matrix[:, y], self._tilted(level, state, outputs, labels, trust)[1]
+        )
 
     def stage(self, name: str, begins: float, share: float) -> Stage:
         """The `share` of the run that follows its first `begins`. It counts on from the stage before."""
