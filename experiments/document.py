@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
@@ -19,7 +18,7 @@ from .papers.tables import (
     block_records,
     config_tables,
 )
-from .papers.tuning import tries_table, tuned
+from .papers.tuning import tuned
 from .peers.probabilities import probability_tables
 from .speed.pod import pod_table
 from .store import RESULTS, Store
@@ -78,7 +77,6 @@ def current_pages() -> dict[Path, str]:
     configs = _configs(stores := _stores())
     parts = {
         **{name: "\n".join(_section(config, stores)) or "Not run.\n" for name, config in configs.items()},
-        "tries": tries_table(list(chain(*load_config("same_terms").blocks.values())), stores["tries"]),
         **speed_tables(),
         **field_tables(),
         **own_model_tables(),

@@ -1,4 +1,4 @@
-"""A team's own models: their predictions as opinions, a new batch, a comparison, and the exported rows."""
+"""A team's own models: their predictions as opinions, a new batch, and a comparison."""
 
 import argparse
 import tempfile
@@ -20,7 +20,7 @@ from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
-from .sets import SETS, load_set
+from .sets import load_set
 
 _SAMPLES = 200
 _COMPARED_ROWS = {"news": 2500, "trec": 1500, "polarity": 1500}
@@ -136,30 +136,7 @@ def _comparisons(folder: Path, seed: int, out: Path) -> Iterator[tuple[str, Any]
         yield name, {"gap": right["a"] - right["b"], **pd.DataFrame(found).mean()}
 
 
-def _exports(folder: Path, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
-    """The gain in test accuracy of a plain regression, from the corrected labels of the rows to keep."""
-    for name in SETS:
-        data = load_set(folder / name)
-        if len(data.test_rows):
-            rows = data.audit(out / name, seed).export()
-            both = pd.concat([data.rows, data.test_rows]).drop(columns="id")
-            numbers = both.apply(pd.to_numeric, errors="coerce")
-            if numbers.notna().all(axis=None):
-                inputs = ((numbers - numbers.mean()) / (numbers.std() + 1e-9)).to_numpy()
-            else:
-                inputs = TfidfVectorizer(sublinear_tf=True).fit_transform(both.agg(" ".join, axis=1))
-
-            def accuracy(labels: pd.Series, kept: Any, inputs: Any = inputs, data: Any = data) -> float:
-                model = LogisticRegression(max_iter=300).fit(
-                    inputs[np.flatnonzero(kept)], labels[kept].astype(str)
-                )
-                return float(np.mean(model.predict(inputs[len(labels) :]) == data.test_truth))
-
-            given = rows["given_label"].fillna("").astype(str).str.removesuffix(".0")
-            yield name, accuracy(rows["corrected_label"], rows["keep"]) - accuracy(given, given != "")
-
-
-PARTS = {"opinions": _opinions, "batch": _batch, "comparisons": _comparisons, "exports": _exports}
+PARTS = {"opinions": _opinions, "batch": _batch, "comparisons": _comparisons}
 
 
 def own_model_tables() -> dict[str, str]:
@@ -174,7 +151,7 @@ def own_model_tables() -> dict[str, str]:
     compared = {
         name: 100 * pd.DataFrame(values.tolist()).mean() for name, values in runs("comparisons").items()
     }
-    batch, gains = runs("batch").mean(), 100 * runs("exports").mean()
+    batch = runs("batch").mean()
     return {
         "opinions": markdown_table(["Ranking, from the labels and", "no reviews", "100 reviews"], ranked),
         "batch": f"{batch['precision']:.0%} of its flags are right, and they find {batch['recall']:.0%} "
@@ -183,8 +160,6 @@ def own_model_tables() -> dict[str, str]:
             ["", *next(iter(compared.values())).index],
             [[f"`{name}`", *(f"{value:.1f}" for value in each)] for name, each in compared.items()],
         ),
-        "exports": f"The mean gain is {gains.mean():.1f} points, from {gains.min():+.1f} "
-        f"(`{gains.idxmin()}`) to {gains.max():+.1f} (`{gains.idxmax()}`).\n",
     }
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from ..store import Store
 from .config import Block, Cell, Config
-from .tables import markdown_table, row_title
 
 DEVELOPMENT_SEEDS = 100  # added to each seed, so that no reported draw shapes a setting
 
@@ -45,24 +44,3 @@ def tuned(config: Config, store: Store) -> Config:
     """Each row with its best finished try. A tie goes to the earlier."""
     blocks = {scale: [_tuned_block(block, store) for block in each] for scale, each in config.blocks.items()}
     return dataclasses.replace(config, blocks=blocks)
-
-
-def tries_table(blocks: list[Block], store: Store) -> str:
-    """Every try's accuracy on the clean slice, with the chosen one in bold."""
-
-    def entry(block: Block, row: str) -> str:
-        scored = scored_tries(block, row, store)
-        best, words = _best_change(scored), []
-        for change, accuracy in scored:
-            named = ", ".join(f"`{name}={value}`" for name, value in change.items()) or "defaults"
-            bold = "**" * (change is best)
-            words.append(f"{named}: {bold}{100 * accuracy:.1f}{bold}")
-        return "; ".join(words)
-
-    rows = [
-        [block.data + (f", {block.try_rows:,} rows" if block.try_rows else ""), row_title(row), tried]
-        for block in blocks
-        for row in block.tries
-        if (tried := entry(block, row))
-    ]
-    return markdown_table(["Data", "Method", "Accuracy of each try (%)"], rows)

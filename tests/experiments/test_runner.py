@@ -5,7 +5,7 @@ import pytest
 from experiments import run
 from experiments.papers.cell import TRUE_MATRIX, Mode, _trial, run_cell
 from experiments.papers.config import SCALES, Cell, config_names, load_config
-from experiments.papers.tuning import tries_of, tries_table, tuned
+from experiments.papers.tuning import tries_of, tuned
 from experiments.store import Store
 from ifnoise_jax.datasets.planted import parse_noise
 from ifnoise_jax.training.setup import choose
@@ -97,7 +97,6 @@ def test_a_row_takes_its_best_finished_try(tmp_path):
         store.add(cell, outcome)
     [cell] = tuned(config, store).blocks["cpu"][0].all_cells()
     assert (cell.settings, cell.seed) == ({"epochs": 3, "learning_rate": 1e-6}, 0)
-    assert "defaults: 10.0; `learning_rate=1e-06`: **20.0**" in tries_table(config.blocks["cpu"], store)
 
 
 @pytest.mark.slow

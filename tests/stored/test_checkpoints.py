@@ -59,6 +59,7 @@ def test_a_setting_that_really_differs_is_still_refused(tmp_path):
 
 
 @SLOW
-def test_a_checkpoint_of_format_2_resumes(tmp_path):
-    result = resumed("tv-if-early", tmp_path, version=2, refit=True)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_later_checkpoint_resumes(version, tmp_path):
+    result = resumed("tv-if-early", tmp_path, version, refit=True)
     assert result.resumed_from_step == 9 and np.mean(result.model.predict(FEATURES) == TRUTH) > 0.97

@@ -84,3 +84,13 @@ def test_a_state_of_release_3_goes_on_with_its_matrix(method):
     np.testing.assert_allclose(correction.matrix(states[0]), wanted, atol=0.08)  # 60 rows show it only so far
     loss, state = steps_from(correction, states[0], 2)
     assert np.isfinite(loss) and state.step == 32
+
+
+def test_a_state_of_format_4_goes_on_with_its_matrix():
+    correction = correction_of("tvd")
+    for saved in saved_forms("tvd", STORED / "format4"):
+        state = correction.restore(saved)
+        np.testing.assert_allclose(
+            correction.matrix(state), np.loadtxt(STORED / "format4" / "tvd_matrix.txt"), atol=1e-4
+        )
+        assert state.step == 30

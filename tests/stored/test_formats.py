@@ -97,7 +97,7 @@ def test_an_unreviewed_estimate_of_an_earlier_release_is_shown_as_a_suspicion():
     )
 
 
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_a_later_pickled_classifier_predicts_what_it_did(version):
     folder = STORED.with_name(f"format{version}")
     classifier = pickle.loads((folder / "classifier.pickle").read_bytes())
@@ -132,6 +132,24 @@ def test_tags_and_tokens_of_format_3_predict_as_they_did_and_keep_their_answers(
     ifnoise("review", "run", "--refit")
     pd.testing.assert_frame_equal(run.export().query("weight == 1"), before)
     assert run.metrics["reviewed"] == len(before) == 12 and run.metrics["wrong_share_interval"]
+
+
+@pytest.mark.parametrize(
+    "task, data",
+    [("table", "format2/table.csv"), ("tags", "format3/tags.csv"), ("tokens", "format3/tokens.conll")],
+)
+def test_runs_of_format_4_predict_as_they_did_and_keep_their_answers(task, data, ifnoise):
+    shutil.copytree((folder := STORED.with_name("format4")) / task, "run")
+    run, wanted = load_run("run"), json.loads((folder / f"{task}.json").read_text())
+    assert list(run.predict(STORED.parent / data)) == wanted["predicted"]
+    assert run.export()["changed_by"].tolist() == wanted["changed_by"]
+    ifnoise("review", "run", "--refit")
+    assert run.metrics["reviewed"] == 12
+
+
+def test_verdicts_of_format_4_open_for_review(ifnoise):
+    shutil.copytree(STORED.with_name("format4") / "verdicts", "run")
+    assert "Drew 60 of the 60 rows" in ifnoise("review", "run", "--sheets", 1)
 
 
 def test_predicting_for_a_table_waits_for_no_compiler(tmp_path):
