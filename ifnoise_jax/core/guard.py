@@ -22,7 +22,8 @@ _FLOOR_SHARE = 1 / 3  # of the disagreement. A lower floor is as likely to be a 
 _MISTAKES_TO_CORRECT = 2 / 3  # the network's own error rate, from 0 to 1 at chance, under which T is trusted
 _MISTAKES_TO_SHARPEN = 1 / 3  # and under which sharpening will not stall it
 _MISTAKES_OF_A_CLASS = 0.43  # and one class's, under which its rows are sharpened
-_NEARLY_ALWAYS_RIGHT = 0.1  # the disagreement under which one class's own floor begins to count
+_MAX_STRAYS = 0.015  # of a label, among other classes' sure rows, for its class to stand apart from them
+_CLEAR_FLOOR = 0.15  # half of the classes with such a floor of their own show noise in full
 _LEAST_RECALL = 0.03  # of a label, for its class to count as found
 _UNSURE_ROWS = 10.0  # a shortfall of a few rows is chance
 
@@ -66,12 +67,18 @@ def _classes_found(tally: Tally) -> Array:
 
 
 def _own_floors(tally: Tally, novelty: Array) -> Array:
-    """[K]: the line through each class's two halves, at u = 0, less half a standard deviation."""
+    """[K]: the line through each class's two halves, at u = 0, less a margin for chance.
+
+    It counts only for a class whose label other classes' sure rows hardly ever get. An outcome that is
+    hard to foretell has a flat line too, but its labels turn up everywhere.
+    """
     sure_rows = tally.sure.sum(1)
     sure_rate = 1 - tally.sure.diagonal() / (sure_rows + 1e-6)
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
-    return jnp.clip(limit - 0.3 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
+    strays = (tally.sure.sum(0) - tally.sure.diagonal()) / (tally.labelled + 1e-6)
+    stands_apart = jnp.clip(1.5 * (1 - strays / _MAX_STRAYS), 0, 1)
+    return stands_apart * jnp.clip(limit - 0.3 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:
@@ -140,9 +147,10 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2, distinct_rows: Scalar = 
     is_separated = jax.nn.sigmoid(
         normal_log_odds((floors - least_floor(disagreement, _MISTAKES_OF_A_CLASS)) / deviations)
     )
-    own_floors = found * _own_floors(tally, novelty) * jax.nn.relu(1 - overall / _NEARLY_ALWAYS_RIGHT)
+    own_floors = found * _own_floors(tally, novelty)
     rates = jnp.maximum(shown * floors, own_floors)
     transition = scale_rows(targets, rates, 1 - rates)
+    shown = jnp.maximum(shown, jnp.minimum(2 * jnp.minimum(own_floors / _CLEAR_FLOOR, 1).mean(), 1))
     trust = is_sharp * is_separated * sure_rows / (sure_rows + 1)
 
     # Inverting T would give a class that has already died no share. Labels above the background always do.
