@@ -10,6 +10,7 @@ from PIL import Image
 
 from experiments.checks.kills import kill_after
 from experiments.papers.made_data import made_images
+from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.methods import METHODS
 from tests.helpers import ROOT, metrics_of, read_rows, run_python, start_python
 from tests.training import short_runs
@@ -127,14 +128,14 @@ def test_two_hosts_stream_a_folder_of_images(tmp_path, ifnoise):
     pd.testing.assert_frame_equal(two, one, atol=2e-3)
     assert [len(pd.read_parquet(each)) for each in sorted(Path("run").glob("verdicts-*"))] == [64, 56]
     ifnoise("review", "run", "--sheets", 1)
-    assert "data:image/jpeg" in Path("run/review/report.html").read_text()
+    assert load_state(Path("run/review")).previews.picture(0, 0, 96).startswith(b"\xff\xd8")  # a JPEG
     ifnoise("predict", "run", "photos", "--out", "predicted.csv")
     assert np.mean([row["id"].startswith(row["predicted_label"]) for row in read_rows("predicted.csv")]) > 0.8
 
 
 def test_the_pod_example_on_two_processes_ranks_the_wrong_labels_and_resumes(tmp_path):
     address, example = free_address(), ROOT / "examples" / "pod_loop.py"
-    hosts = [start_python(example, tmp_path, address, 2, index, devices=2) for index in (0, 1)]
+    hosts = [start_python(example, tmp_path, address, 2, index) for index in (0, 1)]
     assert [host.wait(600) for host in hosts] == [0, 0] and len(list(tmp_path.glob("verdicts-*"))) == 2
     worst = pd.read_csv(tmp_path / "label_issues.csv")[:300]
     assert np.mean((worst["given_label"] - worst["suggested_label"]) % 10 == 1) > 0.95
