@@ -54,7 +54,7 @@ def test_labels_that_follow_the_networks_own_odds_leave_the_loss_as_cross_entrop
     loss, state = after(30, logits=logits, labels=labels)
     plain = optax.softmax_cross_entropy_with_integer_labels(logits, labels)[~set_aside()].mean()
     assert np.mean(logits.argmax(1) != labels) > 0.15 and not state.noise.is_shown
-    assert loss == pytest.approx(plain, abs=1e-3)
+    assert float(loss) == pytest.approx(float(plain), abs=1e-3)
 
 
 def test_the_matrix_is_held_once_the_training_rows_are_learnt_by_heart():

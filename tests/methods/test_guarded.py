@@ -19,7 +19,7 @@ SLOW = pytest.mark.slow
 )
 @pytest.mark.parametrize("problem", ["a rare class, 15% flipped (F1)", "a rare class, clean (F1)"])
 def test_a_rare_class_is_kept(method, problem):
-    (f1, recall), (plain_f1, plain_recall) = (score(each, problem, SEED) for each in (method, "ce"))
+    (f1, recall, _), (plain_f1, plain_recall, _) = (score(each, problem, SEED) for each in (method, "ce"))
     assert f1 > plain_f1 - 4 and recall > plain_recall / 2
 
 

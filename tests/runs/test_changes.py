@@ -53,11 +53,11 @@ def test_a_persons_word_stands(tmp_path):
     run = audit_labels(
         table.assign(ok=np.where(is_verified, "yes", "")), "label", id="id", verified="ok", out=tmp_path
     )
+    assert set(run.export(changes="all")["changed_by"][~is_verified]) != {""}
     stubborn = table[is_wrong & ~is_verified][:3]
     rows = run.review(stubborn[["id"]].assign(true_label=stubborn["label"])).export(changes="all")
     stands = is_verified | table["id"].isin(stubborn["id"])
     assert (rows["corrected_label"] == table["label"])[stands].all()
-    assert (rows["corrected_label"] != table["label"])[~stands].any()
 
 
 def test_verified_labels_that_differ_need_a_name(tmp_path):

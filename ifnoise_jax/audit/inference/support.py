@@ -72,7 +72,7 @@ def _floor_support(task: Units, beliefs: Beliefs, given: np.ndarray, predicted: 
 def _distinct_classes(task: Units, given: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Those whose own label is the commonest among the units that are predicted to be in them.
 
-    None is, unless most classes lead by two standard errors: a weak learner has a flat curve too.
+    A weak learner has a flat curve too, so none is unless all but the clearest, together, lead clearly.
     """
     is_labelled = given >= 0
     kinds, counts = np.unique(change_keys(task, predicted, given)[is_labelled], return_counts=True)
@@ -81,11 +81,10 @@ def _distinct_classes(task: Units, given: np.ndarray, predicted: np.ndarray) -> 
     own, rival = np.zeros((2, task.units_per_example * task.num_classes))
     own[key[is_own]] = counts[is_own]
     np.maximum.at(rival, key[~is_own], counts[~is_own])
-    is_clear = (own - rival > 2 * np.sqrt(own + rival)).reshape(-1, task.num_classes)
-    is_used = (
-        np.bincount(class_keys(task, given)[is_labelled], minlength=len(own)).reshape(is_clear.shape) > 0
-    )
-    return (own > rival) & np.repeat(2 * is_clear.sum(1) > is_used.sum(1), task.num_classes)
+    leads = ((own - rival) / np.sqrt(own + rival + 1e-9)).reshape(-1, task.num_classes)
+    is_used = np.bincount(class_keys(task, given)[is_labelled], minlength=len(own)).reshape(leads.shape) > 0
+    pooled = (leads.sum(1) - leads.max(1)) / np.sqrt(np.maximum(is_used.sum(1) - 1, 1))  # Stouffer's z
+    return (own > rival) & np.repeat(pooled > 2, task.num_classes)
 
 
 def _vote_support(votes: Votes, predicted: np.ndarray, is_confident: np.ndarray) -> float:
