@@ -63,7 +63,7 @@ class CompactMatrix(NamedTuple):
         """[K], as of an array."""
         if axis in (1, -1):
             return self.kept + (len(self.kept) - 1) * self.spread + self.extra.sum(1)
-        return (self.kept + (self.spread.sum() - self.spread)).at[self.rivals].add(self.extra)
+        return jnp.asarray(self.kept + (self.spread.sum() - self.spread)).at[self.rivals].add(self.extra)
 
 
 Matrix = Array | CompactMatrix

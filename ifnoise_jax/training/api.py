@@ -39,7 +39,8 @@ class Result:
         last_model: the network at the last epoch.
         transition_matrix: T[i, j] = P(given = j | true = i).
         transition_source: "method", "mean by predicted class" (of T(x)), "refitted",
-            "after training", or "not shown": a rough estimate, from a run that could not tell.
+            "after training", "noise floor" (at an epoch too early for the loss to use it), or
+            "not shown": a rough estimate, from a run that could not tell.
         history: a dictionary of figures an epoch.
         chosen_epoch: counts from 1, over all stages.
         settings: every setting, given or default.
@@ -181,13 +182,10 @@ def train_chosen(
     outcome = loop.run()
     report = setup.recipe[-1].report
     refitted = report(outcome.chosen) if report else None
-    noise, rough = noise_of(outcome.chosen.state)
-    if refitted is not None:
-        matrix, source = refitted, "refitted"
-    elif rough is not None:
-        matrix, source = rough, "not shown"
-    else:
-        matrix, source = class_level_matrix(outcome.chosen, num_classes)
+    matrix, source = (
+        class_level_matrix(outcome.chosen, num_classes) if refitted is None else (refitted, "refitted")
+    )
+    noise, matrix, source = noise_of(outcome.chosen.state, matrix, source)
 
     def as_model(snapshot: NetworkSnapshot) -> Model:
         shape = tuple(inputs.shape[1:])

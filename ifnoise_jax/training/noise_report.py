@@ -14,7 +14,8 @@ from ..core.precision import exact
 from ..methods.protocol import MethodState
 from ..methods.shared.guard_state import GuardState, NoiseReading
 
-_WORTH_A_NOTE = 0.9  # a held-out accuracy above this leaves little to explain
+_IN_USE = 0.8  # of the floor's noise. The loss's T has less at an early epoch
+_WORTH_A_NOTE = 0.95  # a held-out accuracy above this leaves little to explain
 
 
 @jax.jit
@@ -24,13 +25,18 @@ def _read(guard: GuardState) -> tuple[NoiseReading, Array]:
     return reading, as_dense(transition_with_noise(guard.tally, reading.share))
 
 
-def noise_of(state: MethodState) -> tuple[NoiseReading | None, Array | None]:
-    """A guarded method's reading; and a rough T, if the loss had none to use."""
+def noise_of(state: MethodState, matrix: Array, source: str) -> tuple[NoiseReading | None, Array, str]:
+    """A guarded method's reading, and the T to report in place of the loss's, which may still be I."""
     if not isinstance(state.shared, GuardState):
-        return None, None
+        return None, matrix, source
     reading, rough = _read(state.shared)
     reading = NoiseReading._make(each.item() for each in reading)
-    return reading, None if reading.is_shown or jax.tree.leaves(state.shared.bases) else rough
+    if source != "method" or jax.tree.leaves(state.shared.bases):
+        return reading, matrix, source
+    if not reading.is_shown:
+        return reading, rough, "not shown"
+    is_in_use = 1 - matrix.diagonal().mean() > _IN_USE * (1 - rough.diagonal().mean())
+    return (reading, matrix, source) if is_in_use else (reading, rough, "noise floor")
 
 
 def unsettled_notes(noise: NoiseReading | None) -> list[str]:

@@ -10,6 +10,7 @@ import optax
 import pytest
 
 from ifnoise_jax import InputError, core, make_correction, train
+from ifnoise_jax.training.noise_report import noise_of
 from tests.helpers import blobs, flipped
 
 RANDOM, KEY = np.random.default_rng(0), jax.random.key(0)
@@ -119,3 +120,17 @@ def test_a_wide_head_counts_compactly_and_still_gives_a_whole_matrix():
         state = step(KEY, state, logits, (truth + (random.random(1000) < 0.3)) % 600)[1]
     assert isinstance(state.methods[0][0].shared.tally.sure, core.CompactMatrix)
     assert np.diag(correction.matrix(state)).mean() == pytest.approx(0.7, abs=0.04)
+
+
+def test_a_floor_that_the_loss_has_not_yet_used_is_reported():
+    state = after(30)[1].methods[0][0]
+    reading, matrix, source = noise_of(state, jnp.eye(3), "method")
+    assert reading.is_shown and source == "noise floor"
+    assert core.average_total_variation(matrix, core.pair_matrix(3, 0.3)) < 0.06
+
+
+@pytest.mark.slow
+def test_train_reports_a_whole_matrix_for_a_wide_head():
+    features, truth = blobs(1800, 600, 16, gap=20)
+    matrix = train(0, features, truth, "tv-if", "linear", epochs=2).transition_matrix
+    np.testing.assert_allclose(matrix.sum(1), np.ones(600), atol=1e-4)
