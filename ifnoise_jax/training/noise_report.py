@@ -6,6 +6,7 @@ Where it could not tell, it says so, and never that they are clean.
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 from jax import Array
 
 from ..core.compact import as_dense
@@ -22,7 +23,9 @@ _WORTH_A_NOTE = 0.95  # a held-out accuracy above this leaves little to explain
 @exact
 def _read(guard: GuardState) -> tuple[NoiseReading, Array]:
     reading = guard.reading()
-    return reading, as_dense(transition_with_noise(guard.tally, reading.share))
+    # A network that has learnt nothing has a floor near chance.
+    share = jnp.minimum(reading.share, jnp.where(reading.is_shown, 1, 0.5))
+    return reading, as_dense(transition_with_noise(guard.tally, share))
 
 
 def noise_of(state: MethodState, matrix: Array, source: str) -> tuple[NoiseReading | None, Array, str]:

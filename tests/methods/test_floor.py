@@ -105,7 +105,7 @@ def test_a_run_that_could_not_tell_says_so():
     features, truth = blobs(600, gap=1.0)
     with pytest.warns(UserWarning, match="could not tell wrong labels from hard rows"):
         result = train(0, features, truth, "tvd", "linear", epochs=6)
-    assert not result.noise.is_shown and result.transition_source == "not shown"
+    assert result.noise.low == 0 and not result.noise.is_shown and result.transition_source == "not shown"
     assert np.diag(result.transition_matrix).mean() < 0.99
 
 

@@ -54,7 +54,7 @@ class NoiseReading(NamedTuple):
     Attributes:
         is_shown: whether the run has evidence of wrong labels. If not, it could not tell: they may still be.
         share: of wrong labels, by the noise floor.
-        low: two standard deviations less.
+        low: two standard deviations less; 0 if none is shown.
         high: two more.
         held_out_accuracy: on the given labels of recent held-out rows; 0 without any. Stop when it falls.
         memorising: from 0 to 1: how sure it is that the network is learning its training labels by heart.
@@ -84,11 +84,12 @@ class GuardState(NamedTuple):
         evidence = self.evidence()
         share, deviation = evidence.floor
         low, high = jnp.clip(share + deviation * jnp.array([-2, 2]), 0, 1)
+        is_shown = evidence.learnt > 0.5
         rows, disagreeing = self.gauge.held
         return NoiseReading(
-            evidence.learnt > 0.5,
+            is_shown,
             share,
-            low,
+            low * is_shown,
             high,
             (rows - disagreeing) / (rows + 1e-6),
             self.gauge.memorising,
