@@ -46,10 +46,9 @@ def unsettled_notes(noise: NoiseReading | None) -> list[str]:
     if noise is None or noise.is_shown or noise.held_out_accuracy > _WORTH_A_NOTE:
         return []
     return [
-        "This run could not tell wrong labels from hard rows, so its noise matrix is rough: "
-        f"{noise.low:.0%} to {noise.high:.0%} of the labels seem wrong at random, and any number may be "
-        "wrong "
-        "in a way that the network has learnt. Only true labels can settle it."
+        "This run could not tell wrong labels from hard rows, so its noise matrix is rough. "
+        f"Up to {noise.high:.0%} of the labels may be wrong at random, and any number in a way that the "
+        "network has learnt. Only true labels can settle it."
     ]
 
 
