@@ -113,6 +113,7 @@ def weigh_evidence(tally: Tally, evening: Scalar = 0.2, distinct_rows: Scalar = 
     Returns:
         The evidence.
 
+    >>> from ifnoise_jax.core import empty_tally
     >>> weigh_evidence(empty_tally(2)).transition.tolist()
     [[1.0, 0.0], [0.0, 1.0]]
     """
