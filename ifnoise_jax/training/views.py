@@ -72,8 +72,9 @@ class Viewer(NamedTuple):
                     "this method blends two rows' inputs, which whole numbers such as token ids rule out"
                 )
             if len(own) == len(partners):
-                return own_share * own + (1 - own_share) * of_partners(own, partners)
-            others = self.gather(own)[own_part(partners, self.axis_name)]
+                others = of_partners(own, partners)
+            else:
+                others = self.gather(own)[own_part(partners, self.axis_name)]
             return own_share * own + (1 - own_share) * others
 
         return jax.tree.map(mix, view)

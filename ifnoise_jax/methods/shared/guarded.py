@@ -204,11 +204,11 @@ class Guarded(NamedTuple):
         return state._replace(shared=guard)
 
     def _column(self, state: MethodState, logits: Array, label: Array) -> Array:
-        own = as_transition(self.transition(state))
+        evidence = self.evidence(state.shared)
+        own = as_transition(self.transition(state, evidence))
         probs = jax.nn.softmax(logits)
         if self.fusion is None:
             return own.column(label)
-        evidence = self.evidence(state.shared)
         trust = self._trust(probs[None], evidence.trust)
         fusing = self.fusion.weight(evidence) * trust
         fused = self.fusion.column(logits, label, own.column(label), own.push(probs))
