@@ -9,6 +9,7 @@ from .field.changes import change_tables
 from .field.own_models import own_model_tables
 from .field.part_tables import part_tables
 from .field.tables import draw_reviews, field_tables
+from .methods.evidence import evidence_tables
 from .methods.heads import head_tables
 from .methods.unlike import unlike_tables
 from .papers.config import SCALES, Config, config_names, load_config
@@ -86,6 +87,7 @@ def current_pages() -> dict[Path, str]:
         "pod": pod_table(),
         **dict(unlike_tables()),
         **dict(head_tables()),
+        **dict(evidence_tables()),
         "coverage": _coverage(list(configs.values()), stores),
         "peers": peers_table(),
         "frozen": frozen_table(),

@@ -30,11 +30,13 @@ if TYPE_CHECKING:
     from .training.own_loop.making import make_correction
     from .training.own_loop.pmap import PmapTrainer
     from .training.own_loop.state import CorrectionState, Verdicts
+    from .training.verdicts import rows_to_check
 
 __version__ = "0.4.0"
 
 _MODULES = {
     "training.api": ("Result", "train"),
+    "training.verdicts": ("rows_to_check",),
     "audit.commands.find_issues": ("find_label_issues",),
     "audit.commands.verdict_runs": ("write_verdicts",),
     "methods.shared.guard_state": ("NoiseReading",),
@@ -71,8 +73,8 @@ __all__ = [
     "MethodState", "Model", "NoiseReading", "NoiseRobustClassifier", "NoisyLabels", "Outputs", "Passes",
     "PmapTrainer", "Problem", "Progress", "Result", "Run", "Snapshot", "Stage", "TrainingError", "Verdicts",
     "Views", "add_noise", "audit_labels", "compare_models", "core", "find_label_issues", "load_dataset",
-    "load_model", "load_run", "load_text_encoder", "make_correction", "refit_transition", "train",
-    "write_verdicts",
+    "load_model", "load_run", "load_text_encoder", "make_correction", "refit_transition", "rows_to_check",
+    "train", "write_verdicts",
 ]  # fmt: skip
 
 sys.meta_path.append(old_pickles.FINDER)

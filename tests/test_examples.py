@@ -29,6 +29,11 @@ def test_the_sharded_loop_finds_the_wrong_labels():
     assert ((pairs[:, 0] - pairs[:, 1]) % 10 == 1).all() and float(lines[5].split()[-1]) >= 0.95
 
 
+@pytest.mark.slow
+def test_true_labels_in_a_loop_of_ones_own():
+    assert int(re.search(r"(\d+)%", run_python(ROOT / "examples" / "true_labels.py"))[1]) > 70
+
+
 def test_the_reward_model():
     right, flipped = reward_model.main("tv-if")
     assert right > 0.97 and flipped == pytest.approx(0.25, abs=0.05)

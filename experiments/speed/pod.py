@@ -33,7 +33,7 @@ _COLLECTIVE = re.compile(
 
 
 def _cost(case: str) -> list[float]:
-    """Of "WAY METHOD CLASSES [HEAD]": megabytes held, millions of operations, megabytes exchanged."""
+    """Of "WAY METHOD CLASSES [pairs|tags|true|votes|soft]": MB held, millions of operations, MB exchanged."""
     way, method, size, *head = case.split()
     classes = 2 if way.endswith("classes") else 1
     kind = AxisType.Explicit if way == "explicit" else AxisType.Auto
@@ -48,7 +48,8 @@ def _cost(case: str) -> list[float]:
         steps=10_000,
         batch_size=batch,
         num_rows=100_000,
-        head=[*head, "classes"][0],
+        head=next((each for each in head if each in ("pairs", "tags")), "classes"),
+        num_annotators=10_000 * (head == ["votes"]),
         **axes,
     )
 
@@ -57,6 +58,15 @@ def _cost(case: str) -> list[float]:
             logits = inputs @ weights
             if method == "optax":
                 return optax.softmax_cross_entropy_with_integer_labels(logits, labels).mean(), state
+            if head == ["votes"]:
+                votes = jnp.column_stack([labels] * 3)
+                return correction.loss(key, state, logits, votes, rows=rows, annotators=votes + rows[:, None])
+            if head == ["soft"]:
+                return correction.loss(key, state, logits, jax.nn.one_hot(labels, int(size)), rows=rows)
+            if head == ["true"]:
+                return correction.loss(
+                    key, state, logits, labels, features=inputs, rows=rows, true_labels=labels - 5
+                )
             if head == ["pairs"]:
                 return correction.loss(key, state, logits[:, 0], labels, rows=rows)
             given = jax.nn.one_hot(labels, int(size)) if head else labels

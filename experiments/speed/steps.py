@@ -15,6 +15,7 @@ from ifnoise_jax.rows.labels import Votes
 from ifnoise_jax.training.loop import Loop, StageKeys, compile_step, first_train_state
 from ifnoise_jax.training.plan import epoch_order
 from ifnoise_jax.training.setup import choose, resolve_setup
+from ifnoise_jax.training.targets import Targets
 
 BATCH = 128
 SGD = {"learning_rate": 0.01, "momentum": 0.9, "weight_decay": 1e-4}
@@ -40,8 +41,7 @@ def our_steps(
     key, classes = jax.random.key(0), int(labels.max()) + 1
     settings = {"batch_size": BATCH, "optimizer": "sgd", "epochs": 10_000, **SGD, **settings}
     setup = resolve_setup(choose(method, model, settings), inputs.shape, classes)
-    given = Votes.from_columns(labels[:, None]).distributions()
-    loop = Loop(key, setup, inputs, given, classes)
+    loop = Loop(key, setup, inputs, Targets.of_votes(Votes.from_columns(labels[:, None]), classes))
     keys, learner, layout = StageKeys.derive(key, 0), loop.learners[stage], loop.layout
     states = [
         layout.replicate(
@@ -50,7 +50,7 @@ def our_steps(
     ]
     step = compile_step(learner, layout, True, states[0])
     order = epoch_order(key, 0, loop.rows_of_stage[stage], setup.options)
-    fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.labels, loop.feed.resident)
+    fixed = (*layout.replicate((jax.random.key_data(key), order)), loop.known, loop.feed.resident)
 
     def run(count: int) -> None:
         for _ in range(count):

@@ -144,3 +144,9 @@ def add_counts(counts: Matrix, rows: Array, columns: Array, weights: Array, deca
         rivals,
         extra.at[rows].add(flipped[:, None] * is_listed),
     )
+
+
+def as_shares(counts: Matrix) -> Matrix:
+    """Each row over its sum. An empty one keeps its own class."""
+    is_empty = counts.sum(1) < 1e-18
+    return scale_rows(counts, 1 / jnp.where(is_empty, jnp.inf, counts.sum(1)), is_empty)

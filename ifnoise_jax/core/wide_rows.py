@@ -43,3 +43,11 @@ def logits_at(logits: Array, classes: Array) -> Array:
     places = classes - _first_class(logits)
     picked = jnp.take_along_axis(logits, places.clip(0, logits.shape[1] - 1), 1, mode="promise_in_bounds")
     return class_sum(jnp.where((places >= 0) & (places < logits.shape[1]), picked, 0))
+
+
+def log_probs_at(logits: Array, classes: Array) -> Array:
+    name = named_axes().classes
+    highest = jax.lax.stop_gradient(logits).max(1, keepdims=True)
+    highest = jax.lax.pmax(highest, name) if name else highest
+    total = class_sum(jnp.exp(logits - highest).sum(1, keepdims=True))
+    return logits_at(logits, classes) - highest - jnp.log(total)

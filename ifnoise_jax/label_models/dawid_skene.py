@@ -20,6 +20,7 @@ from ..rows.labels import Votes
 from .confusion import ConfusionModel
 from .interface import Params, Statistics, categorical_log_likelihood
 
+PRIOR_VOTES = 8.0  # c and d, where empirical Bayes starts them
 _MAX_CELLS = 2**22  # bounds the memory; past it, the counts of different mistakes are hashed together
 
 
@@ -39,6 +40,14 @@ def _sum_by_row(values: Any, row: Any, num_rows: int) -> Any:
     return values.__array_namespace__().zeros((len(values), num_rows)).at[:, row].add(values)
 
 
+def annotator_prior(shared: Any, is_diagonal: Any, class_rates: Any, noise_rate: Any, skill: Any) -> Any:
+    """prior_a[i, j], from those entries of T and their classes' noise rates."""
+    if_right = (skill / (1 - noise_rate)).astype(np.float32)
+    if_wrong = ((1 - skill) / noise_rate).astype(np.float32)
+    normalizer = if_right + (if_wrong - if_right) * class_rates
+    return shared * shared.__array_namespace__().where(is_diagonal, if_right, if_wrong) / normalizer
+
+
 @dataclasses.dataclass
 class DawidSkeneModel(ConfusionModel):
     """Its statistics are the shared ones, each line's right and wrong votes, and each cell's wrong ones."""
@@ -46,7 +55,7 @@ class DawidSkeneModel(ConfusionModel):
     people: Votes  # the votes of those who are no rules
     powers: Any  # on the likelihood of each of those
 
-    prior_strengths = (*ConfusionModel.prior_strengths, 8.0, 8.0)  # where empirical Bayes starts c and d
+    prior_strengths = (*ConfusionModel.prior_strengths, PRIOR_VOTES, PRIOR_VOTES)
 
     @classmethod
     def of(cls, votes: Votes, num_classes: int, weights: np.ndarray | None = None) -> Self:
@@ -104,10 +113,7 @@ class DawidSkeneModel(ConfusionModel):
         class_rates = class_rates if class_rates.shape[1] == 1 else class_rates[:, row]
 
         skill = self._skills(params, noise_rate, (own * is_diagonal).sum(0), int(counted is not None))
-        if_right = (skill / (1 - noise_rate)).astype(np.float32)
-        if_wrong = ((1 - skill) / noise_rate).astype(np.float32)
-        normalizer = if_right + (if_wrong - if_right) * class_rates
-        prior = shared * xp.where(is_diagonal, if_right, if_wrong) / normalizer
+        prior = annotator_prior(shared, is_diagonal, class_rates, noise_rate, skill)
 
         in_cell = xp.where(is_diagonal, right[line], xp.minimum(cells[cell], wrong[line]))
         in_cell = xp.maximum(in_cell.astype(np.float32) - own, 0)

@@ -69,12 +69,14 @@ class Progress(NamedTuple):
         epoch: [], within the stage.
         epochs: the stage's length.
         aside: [B, A] or None, the shares of the batch's labels that are set aside. In the labels they are 0.
+        soft: the shares are one soft label. Only the likeliest class is then evidence of noise.
     """
 
     step: Array
     epoch: Array
     epochs: int
     aside: Any = None
+    soft: bool = False
 
 
 class Passes(NamedTuple):

@@ -1,8 +1,6 @@
 """What a network gives a method. It is apart from the networks, so that a method loads no Flax."""
 
-from typing import NamedTuple
-
-from jax import Array
+from typing import Any, NamedTuple
 
 
 class Outputs(NamedTuple):
@@ -13,5 +11,5 @@ class Outputs(NamedTuple):
         features: [B, D], the input of the last dense layer.
     """
 
-    logits: Array
-    features: Array
+    logits: Any
+    features: Any

@@ -27,8 +27,8 @@ class Labels(NamedTuple):
         shares: [B, A], each one's share of its row.
     """
 
-    classes: Array
-    shares: Array
+    classes: Any
+    shares: Any
 
     @property
     def weight(self) -> Array:
@@ -38,6 +38,19 @@ class Labels(NamedTuple):
     def take(self, rows: Any) -> Labels:
         """Those of some rows."""
         return Labels(self.classes[rows], self.shares[rows])
+
+    def scaled(self, weights: Any) -> Labels:
+        """With each row's shares multiplied by its weight [B]."""
+        return self._replace(shares=self.shares * weights[..., None])
+
+    def decided(self) -> Labels:
+        """Each row's likeliest label alone, with its lead over the next as its share. [B, 1]."""
+        import jax.numpy as jnp
+
+        first = self.shares.argmax(-1, keepdims=True)
+        others = jnp.where(jnp.arange(self.shares.shape[-1]) == first, 0, self.shares)
+        lead = self.shares.max(-1, keepdims=True) - others.max(-1, keepdims=True)
+        return Labels(jnp.take_along_axis(self.classes, first, -1), lead)
 
     def dense(self, num_classes: int) -> Array:
         """[B, K]: the distributions in full."""
@@ -64,6 +77,17 @@ class Labels(NamedTuple):
 
         total, weight = batch_sum((jnp.sum(self.shares * values), self.shares.sum()))
         return total / jnp.maximum(weight, 1e-12)
+
+
+class SideEvidence(NamedTuple):
+    """What else is known of some rows' `Labels`. None where nothing of that kind is."""
+
+    truth: Any = None  # [B]: the true class, or -1
+    annotators: Any = None  # [B, A]: who gave each label
+    soft: Any = None  # [B], of any value: the shares are one soft label, and no count of votes
+
+    def take(self, rows: Any) -> SideEvidence:
+        return SideEvidence._make(None if each is None else each[rows] for each in self)
 
 
 class Votes(NamedTuple):

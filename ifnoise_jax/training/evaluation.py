@@ -15,12 +15,16 @@ from ..core.estimators import counted_transition
 from ..core.precision import exact
 from ..core.simplex import normalize, safe_log
 from ..methods.protocol import Method, MethodState, Snapshot, as_transition, push_rows
+from ..methods.shared.label_reader import LabelReader, ReaderState
 from ..models.linen import apply_network
+from ..models.outputs import Outputs
 from ..models.stored import Model
 from ..rows.arrays import PyTree
 from ..rows.labels import Labels
 from .feed import Feed, select
 from .sharding import Layout
+from .step import unweighted
+from .targets import Targets
 
 _ROWS_PER_CLASS_TO_COUNT = 20
 _SURPRISES = 0.01  # or one label that T rules out would outweigh many right ones
@@ -70,14 +74,38 @@ class NetworkSnapshot:
     variables: PyTree
     method: Method
     state: MethodState
+    reader: ReaderState | None = None
+    targets: Targets | None = None
 
     def logits(self, rows: np.ndarray | None = None) -> np.ndarray:
-        return self.evaluator(self.variables, self.feed, rows)
+        return unweighted(
+            self.evaluator(self.variables, self.feed, rows), self.targets and self.targets.class_weights
+        )
+
+    def held_out(self) -> tuple[np.ndarray, Labels] | None:
+        """The held-out rows' logits, and their labels as the training rows' are read."""
+        rows = self.validation_rows
+        if len(rows) == 0:
+            return None
+        logits = self.logits(rows)
+        labels = self.labels.take(rows)
+        if self.targets and (reader := self.targets.reader(1)):
+            outputs = Outputs(logits, self.features(rows))
+            labels = _likeliest_read(reader, self.reader, outputs, labels, self.targets.side.take(rows))
+        return logits, labels
 
     def features(
         self, rows: np.ndarray | None = None, transform: Callable[[Array], Array] | None = None
     ) -> np.ndarray:
         return self.evaluator(self.variables, self.feed, rows, "features", transform)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+@exact
+def _likeliest_read(reader: LabelReader, state: ReaderState, outputs: Outputs, *labels: Any) -> Labels:
+    # The network has no say, or it would be scored by its own predictions.
+    read = reader.read(state, outputs._replace(logits=0 * outputs.logits), *labels).labels
+    return Labels(read.decided().classes, jnp.ones((len(outputs.logits), 1)))
 
 
 def logit_batches(
@@ -144,29 +172,33 @@ def _observe(observe: Any, state: MethodState, logits: Array, labels: Labels, st
     return observe(state, logits, labels, steps)
 
 
-def observed(snapshot: Snapshot, steps: int) -> MethodState:
+def observed(snapshot: Snapshot, held_out: tuple[np.ndarray, Labels] | None, steps: int) -> MethodState:
     """The method's state once it has read the held-out rows, after that many more steps."""
-    rows = snapshot.validation_rows
-    if snapshot.method.observe is None or len(rows) == 0:
+    if snapshot.method.observe is None or held_out is None:
         return snapshot.state
-    without_tables = snapshot.state._replace(rows=())
-    after = _observe(
-        snapshot.method.observe, without_tables, snapshot.logits(rows), snapshot.labels.take(rows), steps
-    )
+    after = _observe(snapshot.method.observe, snapshot.state._replace(rows=()), *held_out, steps)
     return jax.device_get(after)._replace(rows=snapshot.state.rows)
 
 
-def validation_scores(snapshot: Snapshot) -> dict[str, float]:
+def validation_scores(snapshot: Snapshot, held_out: tuple[np.ndarray, Labels] | None) -> dict[str, float]:
     """How well T^T p (p where there is no T) predicts the held-out given labels.
 
     The fused matrix is never used here, because it contains the label being predicted.
     """
-    rows = snapshot.validation_rows
-    if len(rows) == 0:
+    if held_out is None:
         return {}
-    state = state_of_rows(snapshot.state, rows)
-    labels = snapshot.labels.take(rows)
-    scores = _score(snapshot.method.transition, state, snapshot.logits(rows), labels)
+    state = state_of_rows(snapshot.state, snapshot.validation_rows)
+    return _named(_score(snapshot.method.transition, state, *held_out))
+
+
+def own_validation_scores(logits: np.ndarray, labels: Labels, class_weights: Any) -> dict[str, float]:
+    """On the user's own set, whose labels are taken as they are."""
+    if class_weights is not None:
+        labels = labels._replace(shares=labels.shares * class_weights[labels.classes] / class_weights.mean())
+    return _named(_score(None, MethodState(), logits, labels))
+
+
+def _named(scores: dict[str, Array]) -> dict[str, float]:
     return {f"validation_{name}": float(scores[name]) for name in ("accuracy", "loss", "hard_loss")}
 
 
@@ -179,7 +211,7 @@ def class_level_matrix(snapshot: Snapshot, num_classes: int) -> tuple[Array, str
         rows = snapshot.validation_rows if enough else np.arange(len(snapshot.labels.classes))
         predicted = jnp.asarray(snapshot.logits(rows).argmax(1))
         return counted_transition(predicted, snapshot.labels.take(rows).dense(num_classes)), "after training"
-    bases, weights = transition = as_transition(snapshot.method.transition(snapshot.state))
+    bases, weights = transition = as_transition(jax.jit(snapshot.method.transition)(snapshot.state))
     if weights.ndim == 1:
         return transition.matrix(), "method"
     totals = jax.ops.segment_sum(weights, snapshot.logits().argmax(1), num_classes)

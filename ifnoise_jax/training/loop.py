@@ -17,7 +17,7 @@ from ..errors import InputError, Terminated, TrainingError
 from ..methods.protocol import MethodState, Stage
 from ..methods.shared.stepping import first_method_state
 from ..rows.arrays import PyTree
-from ..rows.labels import Labels
+from ..rows.labels import Labels, SideEvidence
 from ..runtime.compiling import compiler_options
 from ..support.progress import ProgressBar
 from .batch_stream import BatchStream
@@ -25,7 +25,7 @@ from .checkpoints.fingerprint import own_parts, require_same_parts
 from .checkpoints.format_1 import guarded_leaves, is_before_the_guard
 from .checkpoints.older_guards import before_the_floor, with_the_floor
 from .checkpoints.saving import Checkpoints
-from .evaluation import Evaluator, NetworkSnapshot, observed, validation_scores
+from .evaluation import Evaluator, NetworkSnapshot, observed, own_validation_scores, validation_scores
 from .feed import Feed, select
 from .margins import mean_margins
 from .noise_report import has_memorised
@@ -35,6 +35,7 @@ from .setup import Setup
 from .sharding import Layout, placed_like, to_host
 from .signals import termination_request
 from .step import Batch, NetworkState, StepFunctions, TrainState, batch_labels
+from .targets import Targets
 
 Monitor = Callable[[NetworkSnapshot], Mapping[str, float]]
 
@@ -83,8 +84,12 @@ def first_train_state(
     ]
     state = jax.jit(learner.initial_state)(variables[0], method_state, variables[1:])
     first, *peers = [*kept, *state.networks[len(kept) :]] if same_optimizer else state.networks
-    margins = ended.margins if ended else state.margins
-    return to_host(state._replace(optimizer=first.optimizer, peers=tuple(peers), margins=margins))
+    carried = ended or state
+    return to_host(
+        state._replace(
+            optimizer=first.optimizer, peers=tuple(peers), margins=carried.margins, reader=carried.reader
+        )
+    )
 
 
 def state_shardings(layout: Layout, state: TrainState, split: bool) -> TrainState:
@@ -105,19 +110,25 @@ def compile_step(
 ) -> Callable[..., TrainState]:
     """The jitted step. It finds its own batch from the step count, so the host sends it nothing new.
 
-    With no `order`, the `labels` are the batch's own.
+    With no `order`, what is `known` is of the batch's own rows.
     """
 
     def step(
-        state: TrainState, key_data: Array, order: Array | None, labels: Labels, block: PyTree
+        state: TrainState,
+        key_data: Array,
+        order: Array | None,
+        known: tuple[Labels, SideEvidence],
+        block: PyTree,
     ) -> TrainState:
+        labels, side = known
         rows = jax.numpy.zeros(len(labels.classes), int)
         real = None
         if order is not None:
             line = order[state.step % len(order)]
             labels, rows = batch_labels(labels, line)
             real = line >= 0
-        batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows, real)
+            side = side.take(rows)
+        batch = Batch(select(layout, block, rows, resident and order is not None), labels, rows, real, side)
         return learner.step(jax.random.wrap_key_data(key_data), state, batch)
 
     options = compiler_options(state.variables["params"])
@@ -134,15 +145,14 @@ class Watching(NamedTuple):
 
 
 class Loop:
-    """Trains a recipe. With a `stream`, the `inputs` and `labels` are only its first batches."""
+    """Trains a recipe. With a `stream`, the `inputs` and `targets` are only its first batches."""
 
     def __init__(
         self,
         key: Array,
         setup: Setup,
         inputs: Any,
-        labels: Labels,
-        num_classes: int,
+        targets: Targets,
         devices: Sequence[Any] | None = None,
         checkpoints: Checkpoints | None = None,
         watching: Watching | None = None,
@@ -162,10 +172,10 @@ class Loop:
         self.layout = Layout(options.batch_size, devices)
         self.feed = Feed(inputs, self.layout)
         training_rows, validation_rows = split_rows(
-            jax.random.fold_in(key, 0), labels, options.validation_share
+            jax.random.fold_in(key, 0), targets, options.validation_share
         )
-        plans = plan_stages(recipe, options, labels, training_rows, num_classes, stream is not None)
-        self.learners = setup.learners(plans)
+        plans = plan_stages(recipe, options, targets, training_rows, stream is not None)
+        self.learners = setup.learners(plans, targets)
         self.rows_of_stage = [plan.rows for plan in plans]
         if stream and options.margins:
             raise InputError(
@@ -178,10 +188,21 @@ class Loop:
                 "this method remembers each row, which an iterator cannot name; give arrays or a Grain "
                 "MapDataset, or for the IF methods transition='anchors'"
             )
-        self.labels = self.layout.replicate(plans[0].problem.labels)
+        self.known = self.layout.replicate((plans[0].problem.labels, targets.side))
+        self.targets = targets
+        self.validation = targets.validation and (
+            Feed(targets.validation[0], self.layout),
+            targets.validation[1],
+        )
         evaluator = Evaluator(module, self.layout, options.batch_size)
         self._view = functools.partial(
-            NetworkSnapshot, evaluator, self.feed, labels, training_rows, validation_rows
+            NetworkSnapshot,
+            evaluator,
+            self.feed,
+            targets.labels,
+            training_rows,
+            validation_rows,
+            targets=targets,
         )
         self.record = Record()
         self.best: tuple[PyTree, MethodState] | None = None
@@ -210,21 +231,21 @@ class Loop:
             while True:
                 state = self._run_stage(state, progress, stop)
                 if self.record.stage == len(self.recipe) - 1:
-                    last = self._snapshot(state.model_variables, state.method)
+                    last = self._snapshot(state)
                     margins = mean_margins(to_host(state.margins)) if self.options.margins else None
                     return Outcome(self._chosen(state), last, self.record, resumed_from_step, margins)
                 state = self._begin_stage(state)
 
-    def _snapshot(self, variables: PyTree, method_state: MethodState) -> NetworkSnapshot:
-        return self._view(variables, self.recipe[self.record.stage].method, to_host(method_state))
+    def _snapshot(self, state: TrainState) -> NetworkSnapshot:
+        method = self.recipe[self.record.stage].method
+        return self._view(state.model_variables, method, *to_host((state.method, state.reader)))
 
     def _chosen(self, state: TrainState) -> NetworkSnapshot:
         if self.best is None:
-            return self._snapshot(state.model_variables, state.method)
-        return self._snapshot(
-            self.layout.place(self.best[0], self.layout.shardings(self.best[0], self.options.shard)),
-            self.best[1],
-        )
+            return self._snapshot(state)
+        variables, method_state = self.best
+        placed = self.layout.place(variables, self.layout.shardings(variables, self.options.shard))
+        return dataclasses.replace(self._snapshot(state), variables=placed, state=method_state)
 
     def _begin_stage(self, before: TrainState | None) -> TrainState:
         index = 0 if before is None else self.record.stage + 1
@@ -268,29 +289,35 @@ class Loop:
                 self.record.total_steps += 1
                 progress.advance()
             loss = float(state.loss_sum) / learner.steps_per_epoch
-            state = self._observed(end_epoch(state, self.labels))
-            self._close_epoch(state, epoch, loss)
+            state, scores = self._evaluated(end_epoch(state, self.known[0]))
+            self._close_epoch(state, epoch, {"loss": loss, **scores})
             self._save(state)
             progress.describe(f"{doing}, loss {loss:.3f}")
         return state
 
-    def _observed(self, state: TrainState) -> TrainState:
-        """With what the method makes of the held-out rows."""
-        learner = self.learners[self.record.stage]
-        snapshot = self._snapshot(state.model_variables, state.method)
-        method = observed(snapshot, learner.steps_per_epoch)
-        return state if method is snapshot.state else state._replace(method=placed_like(method, state.method))
+    def _evaluated(self, state: TrainState) -> tuple[TrainState, dict[str, float]]:
+        """The state once the method has read the held-out rows, and the scores that choose the epoch."""
+        snapshot = self._snapshot(state)
+        held_out = snapshot.held_out()
+        method = observed(snapshot, held_out, self.learners[self.record.stage].steps_per_epoch)
+        if method is not snapshot.state:
+            state = state._replace(method=placed_like(method, state.method))
+        if self.validation:
+            feed, labels = self.validation
+            logits = snapshot.evaluator(snapshot.variables, feed)
+            return state, own_validation_scores(logits, labels, self.targets.class_weights)
+        return state, validation_scores(dataclasses.replace(snapshot, state=method), held_out)
 
-    def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Labels, PyTree]]:
+    def _batches(self, key: Array, epoch: int, done: int, steps: int) -> Iterable[tuple[Any, Any, PyTree]]:
         if self.stream:
             rest = itertools.islice(self._streamed, steps - done)
             return (
-                (None, self.layout.replicate(labels), self.layout.from_shares(inputs))
+                (None, (self.layout.replicate(labels), SideEvidence()), self.layout.from_shares(inputs))
                 for inputs, labels in rest
             )
         order = epoch_order(key, epoch, self.rows_of_stage[self.record.stage], self.options)
         on_device = self.layout.replicate(order)
-        return ((on_device, self.labels, block) for block in self.feed.blocks(order[done:]))
+        return ((on_device, self.known, block) for block in self.feed.blocks(order[done:]))
 
     def _stop_if_asked(self, state: TrainState, stop: threading.Event) -> None:
         polling = self.layout.processes == 1 or self.record.total_steps % _STEPS_BETWEEN_HOST_POLLS == 0
@@ -300,11 +327,10 @@ class Loop:
                 f"stopped by SIGTERM at step {self.record.total_steps}, which is saved; resume it"
             )
 
-    def _close_epoch(self, state: TrainState, epoch: int, loss: float) -> None:
+    def _close_epoch(self, state: TrainState, epoch: int, scores: dict[str, float]) -> None:
         record = self.record
         stage = self.recipe[self.record.stage]
-        snapshot = self._snapshot(state.model_variables, state.method)
-        scores = {"loss": loss, **validation_scores(snapshot)}
+        snapshot = self._snapshot(state)
         number = len(record.history) + 1
         if not all(map(math.isfinite, scores.values())) or not _all_finite(state.variables):
             raise TrainingError(

@@ -14,6 +14,7 @@ from ..core.guard import transition_with_noise
 from ..core.precision import exact
 from ..methods.protocol import MethodState
 from ..methods.shared.guard_state import GuardState, NoiseReading
+from ..methods.shared.label_reader import ReaderState
 
 _IN_USE = 0.8  # of the floor's noise. The loss's T has less at an early epoch
 _WORTH_A_NOTE = 0.95  # a held-out accuracy above this leaves little to explain
@@ -40,6 +41,18 @@ def noise_of(state: MethodState, matrix: Array, source: str) -> tuple[NoiseReadi
         return reading, rough, "not shown"
     is_in_use = 1 - matrix.diagonal().mean() > _IN_USE * (1 - rough.diagonal().mean())
     return (reading, matrix, source) if is_in_use else (reading, rough, "noise floor")
+
+
+def with_side_evidence(
+    reader: ReaderState | None, noise: NoiseReading | None, matrix: Array, source: str
+) -> tuple[NoiseReading | None, Array, str]:
+    """The method saw the labels as they were read, so it knows only the noise that was left."""
+    if reader is None or not (reader.true_labels > 0 or reader.annotators):
+        return noise, matrix, source
+    if reader.true_labels > 0:
+        noise = noise and NoiseReading._make(each.item() for each in reader.reading(noise))
+        return noise, as_dense(reader.matrix(matrix)), "true labels"
+    return None, as_dense(reader.matrix(matrix)), "annotators"
 
 
 def unsettled_notes(noise: NoiseReading | None) -> list[str]:

@@ -19,6 +19,8 @@ SCHEDULES: dict[str, Callable[[Array], Array]] = {
     "exponential": lambda done: 0.1**done,
 }
 _LEAST_STEPS = 1500
+_TAUGHT_DECAY = 0.4  # times the inputs' width over their rows
+_MAX_TAUGHT_DECAY = 0.05
 _MUON_DECAY_FACTOR = 100  # its updates have unit size, so SGD's decay would be lost beside them
 
 
@@ -53,6 +55,17 @@ class Options:
         batch_size = min(self.batch_size, max(16, 2 ** int(math.log2(max(num_rows / 20, 1)))))
         epochs = min(100, math.ceil(_LEAST_STEPS * batch_size / num_rows))
         return dataclasses.replace(self, batch_size=batch_size, epochs=max(self.epochs, epochs))
+
+    def for_true_labels(self, shape: tuple[int, ...]) -> "Options":
+        """The mlp's defaults, whose hidden layer must then generalise from a few rows.
+
+        With few rows for their width, the decay is strong enough to stand in for early stopping, so no
+        rows are held out.
+        """
+        wanted = _TAUGHT_DECAY * math.prod(shape[1:]) / shape[0]
+        decay = min(max(wanted, self.weight_decay), _MAX_TAUGHT_DECAY)
+        share = 0.0 if decay > _MAX_TAUGHT_DECAY / 2 else self.validation_share
+        return dataclasses.replace(self, weight_decay=decay, validation_share=share)
 
     def build_optimizer(self) -> optax.GradientTransformation:
         """The optimiser at its peak rate; the step applies the schedule to its updates."""

@@ -9,8 +9,10 @@ from jax import Array
 
 from ..errors import InputError
 from ..methods.protocol import ENDLESS, Passes, Problem, Recipe
-from ..rows.labels import Labels
 from .options import SCHEDULES, Options
+from .targets import Targets
+
+_TRUE_SHARE = 1 / 8
 
 
 def host_generator(key: Array, *path: int) -> np.random.Generator:
@@ -18,12 +20,14 @@ def host_generator(key: Array, *path: int) -> np.random.Generator:
     return np.random.default_rng([*np.asarray(jax.random.key_data(key)).tolist(), *path])
 
 
-def split_rows(key: Array, labels: Labels, validation_share: float) -> tuple[np.ndarray, np.ndarray]:
+def split_rows(key: Array, targets: Targets, validation_share: float) -> tuple[np.ndarray, np.ndarray]:
     """The training and held-out rows. Blank rows are in neither; no class loses its last row."""
-    shuffled = host_generator(key).permutation(np.flatnonzero(np.asarray(labels.weight) > 0))
+    labels = targets.labels
+    labelled = np.setdiff1d(np.flatnonzero(np.asarray(labels.weight) > 0), targets.true_rows)
+    shuffled = host_generator(key).permutation(labelled)
     first_of_class = np.unique(np.asarray(labels.classes)[shuffled, 0], return_index=True)[1]
     held_out = np.delete(shuffled, first_of_class)[: round(validation_share * len(shuffled))]
-    return np.setdiff1d(shuffled, held_out), np.sort(held_out)
+    return np.union1d(np.setdiff1d(shuffled, held_out), targets.true_rows), np.sort(held_out)
 
 
 def epoch_order(key: Array, epoch: int, rows: np.ndarray, options: Options) -> np.ndarray:
@@ -55,17 +59,22 @@ class StagePlan(NamedTuple):
     rows: np.ndarray  # those in its batches
 
 
+def _with_repeats(rows: np.ndarray, true_rows: np.ndarray) -> np.ndarray:
+    """The true rows come round again, until they fill their share of the batches."""
+    wanted = int(_TRUE_SHARE / (1 - _TRUE_SHARE) * (len(rows) - len(true_rows)))
+    return np.append(rows, np.resize(true_rows, max(wanted - len(true_rows), 0) * bool(len(true_rows))))
+
+
 def plan_stages(
-    recipe: Recipe,
-    options: Options,
-    labels: Labels,
-    training_rows: np.ndarray,
-    num_classes: int,
-    streamed: bool = False,
+    recipe: Recipe, options: Options, targets: Targets, training_rows: np.ndarray, streamed: bool = False
 ) -> list[StagePlan]:
+    labels = targets.labels
     with_blanks = np.union1d(training_rows, np.flatnonzero(np.asarray(labels.weight) == 0))
     rows = [
-        with_blanks if (stage.method.passes or Passes()).unlabelled else training_rows for stage in recipe
+        _with_repeats(
+            with_blanks if (stage.method.passes or Passes()).unlabelled else training_rows, targets.true_rows
+        )
+        for stage in recipe
     ]
     steps_per_epoch = np.array([-(-len(each) // options.batch_size) for each in rows])
     if options.epoch_steps:
@@ -75,7 +84,7 @@ def plan_stages(
     in_training = np.isin(np.arange(len(labels.classes)), training_rows)
     visible = labels._replace(shares=labels.shares * in_training[:, None])
 
-    held_out = int(np.count_nonzero(np.asarray(labels.weight))) - len(training_rows)
+    held_out = int(np.count_nonzero(np.asarray(labels.weight)[~in_training]))
     sizes = (ENDLESS if streamed else len(training_rows), held_out)
 
     def plan(index: int) -> StagePlan:
@@ -89,7 +98,9 @@ def plan_stages(
         epochs = int(lengths[index])
         steps = int(lengths[index] * steps_per_epoch[index])
         return StagePlan(
-            Problem(num_classes, options.batch_size, steps, epochs, visible, False, sizes), rate, rows[index]
+            Problem(targets.num_classes, options.batch_size, steps, epochs, visible, False, sizes),
+            rate,
+            rows[index],
         )
 
     return [plan(index) for index in range(len(recipe))]

@@ -25,6 +25,7 @@ from .augment import crop_and_flip
 from .options import Options
 from .plan import StagePlan
 from .step import StepFunctions
+from .targets import Targets
 
 _SINCE_FORMAT_1 = ("margins", "shift", "mirror")  # recorded only when used, so that its runs still resume
 
@@ -39,7 +40,7 @@ class Setup(NamedTuple):
     weights: PyTree | None = None  # that the user's module came with
     augment: Callable[..., Any] | None = None
 
-    def learners(self, plans: Sequence[StagePlan]) -> list[StepFunctions]:
+    def learners(self, plans: Sequence[StagePlan], targets: Targets) -> list[StepFunctions]:
         return [
             StepFunctions(
                 self.module,
@@ -49,6 +50,8 @@ class Setup(NamedTuple):
                 rate,
                 self.augment,
                 self.options.margins,
+                targets.reader(problem.steps // problem.epochs),
+                targets.class_weights,
             )
             for stage, (problem, rate, _) in zip(self.recipe, plans, strict=True)
         ]
@@ -115,7 +118,9 @@ def choose(method: Any, model: Any, given: Mapping[str, Any]) -> Choice:
     )
 
 
-def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> Setup:
+def resolve_setup(
+    choice: Choice, shape: tuple[int, ...], num_classes: int, targets: Targets | None = None
+) -> Setup:
     """Fills in the defaults that follow the data. `shape` is that of all the inputs."""
     method, model, given, own_optimizer, own_augment = choice
     model = default_model(tuple(shape[1:])) if model is None else model
@@ -126,6 +131,8 @@ def resolve_setup(choice: Choice, shape: tuple[int, ...], num_classes: int) -> S
             METHODS[method].image_options if isinstance(model, str) and MODELS[model].needs_images else {}
         )
     defaults = Options(**suited).scaled_to(shape[0])
+    if targets and len(targets.true_rows) and model == "mlp":
+        defaults = defaults.for_true_labels(shape)
     if own_optimizer:  # it brings its own schedule
         defaults = dataclasses.replace(defaults, schedule="constant")
     options = Options(**settings_of(Options, {**dataclasses.asdict(defaults), **given}))

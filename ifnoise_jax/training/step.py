@@ -6,17 +6,20 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
 from ..core.devices import NamedAxes, joined, split_along
 from ..core.keys import example_keys
+from ..core.precision import exact
 from ..errors import InputError
 from ..methods.protocol import Method, MethodState, Passes, Problem, splits_rows
+from ..methods.shared.label_reader import LabelReader, ReadLabels
 from ..methods.shared.stepping import Stepped, Stepper
 from ..models.linen import apply_network
 from ..rows.arrays import PyTree
-from ..rows.labels import Labels
+from ..rows.labels import Labels, SideEvidence
 from .margins import no_margins, with_batch
 from .views import Viewer
 
@@ -37,6 +40,7 @@ class TrainState(NamedTuple):
     peers: tuple[NetworkState, ...] = ()  # the networks after the first
     averages: tuple[PyTree, ...] = ()  # of each network's variables
     margins: Any = None
+    reader: Any = None  # a `ReaderState`
 
     @property
     def networks(self) -> tuple[NetworkState, ...]:
@@ -52,6 +56,7 @@ class Batch(NamedTuple):
     labels: Labels
     rows: Array  # each example's row number, by which the step finds its part of the method's state
     real: Array | None = None  # false for padding; by default, for the rows without a label
+    side: SideEvidence = SideEvidence()
 
 
 def batch_labels(labels: Labels, order: Array) -> tuple[Labels, Array]:
@@ -72,10 +77,12 @@ class StepFunctions(NamedTuple):
     rate: Callable[[Array], Array]
     augment: Callable[[Array, PyTree], PyTree] | None = None  # of one example
     keeps_margins: bool = False
+    reader: LabelReader | None = None
+    class_weights: Any = None
 
     @property
     def stepper(self) -> Stepper:
-        return Stepper(self.method, self.problem)
+        return Stepper(self.method, self.problem, self.reader is not None)
 
     @property
     def steps_per_epoch(self) -> int:
@@ -100,6 +107,7 @@ class StepFunctions(NamedTuple):
             tuple(others),
             networks if self.passes.averaging else (),
             no_margins(self.problem.num_rows) if self.keeps_margins else None,
+            self.reader.init() if self.reader else None,
         )
 
     def step(self, key: Array, state: TrainState, batch: Batch, axis_name: str | None = None) -> TrainState:
@@ -128,19 +136,19 @@ class StepFunctions(NamedTuple):
             dropout_key,
             *(jax.random.fold_in(dropout_key, 2 + n) for n in range(len(state.peers))),
         ]
-        labels, rows = gather((batch.labels, batch.rows))
+        labels, rows, side = gather((batch.labels, batch.rows, batch.side))
+        real = labels.weight > 0 if batch.real is None else gather(batch.real)
         viewer = Viewer(self.passes, self.augment, gather, axis_name)
         if self.method.passes:
             guessers = [
-                functools.partial(_logits, module, each)
+                functools.partial(_logits, module, each, self.class_weights)
                 for each in state.averages or [network.variables for network in networks]
             ]
-            real = labels.weight > 0 if batch.real is None else gather(batch.real)
             inputs, context = viewer.prepare(augment_key, inputs, real, guessers)
         elif self.augment:
             inputs = jax.vmap(self.augment)(example_keys(augment_key, len(batch.rows), axis_name), inputs)
 
-        def objective(params: list[PyTree]) -> tuple[Array, tuple[PyTree, Stepped, Array]]:
+        def objective(params: list[PyTree]) -> tuple[Array, tuple[PyTree, Stepped, Array, Any]]:
             each, changed = zip(
                 *(
                     apply_network(module, {**network.variables, "params": own}, inputs, key)
@@ -150,13 +158,29 @@ class StepFunctions(NamedTuple):
             )
             if (width := each[0].logits.shape[1]) != self.problem.num_classes:
                 raise InputError(f"the model gives {width} logits for {self.problem.num_classes} classes")
+            each = tuple(own._replace(logits=unweighted(own.logits, self.class_weights)) for own in each)
             outputs = viewer.by_view(each, len(self.passes.views)) if context else gather(each[0])
+            read = ReadLabels(labels)
+            reader = None
+            if self.reader:
+                seen = jax.tree.map(lambda leaf: leaf[0, 0], outputs) if context else outputs
+                reader = exact(self.reader.learn)(state.reader, seen, labels, side, 1.0 * real, rows)
+                read = exact(self.reader.read)(reader, seen, labels, side).scaled(real)
+                read = read.merged() if context else read
             after = self.stepper.step(
-                method_key, state.method, state.method_optimizer, outputs, labels, rows, state.step, context
+                method_key,
+                state.method,
+                state.method_optimizer,
+                outputs,
+                read.labels,
+                rows,
+                state.step,
+                context,
             )
-            return after.loss, (changed, after, outputs.logits)
+            after = after._replace(loss=read.total(after.loss, outputs.logits))
+            return after.loss, (changed, after, outputs.logits, reader)
 
-        gradients, (changed, after, logits) = jax.grad(objective, has_aux=True)(
+        gradients, (changed, after, logits, reader) = jax.grad(objective, has_aux=True)(
             [network.variables["params"] for network in networks]
         )
         if axis_name:
@@ -182,6 +206,7 @@ class StepFunctions(NamedTuple):
                 self._averaged(old, new.variables) for old, new in zip(state.averages, updated, strict=False)
             ),
             margins,
+            reader,
         )
 
     def _updated(
@@ -203,9 +228,16 @@ class StepFunctions(NamedTuple):
         return state._replace(method=method, loss_sum=jnp.zeros_like(state.loss_sum))
 
 
+def unweighted(logits: Any, class_weights: Any) -> Any:
+    """Logit adjustment (Menon et al., 2021). A method that fits these leaves the network with the optimum of
+    the class-weighted loss, and its own counts of the labels as they are.
+    """
+    return logits if class_weights is None else logits - np.log(class_weights / class_weights.mean())
+
+
 def _is_float(leaf: Array) -> bool:
     return jnp.issubdtype(leaf.dtype, jnp.floating)
 
 
-def _logits(module: Any, variables: PyTree, inputs: PyTree) -> Array:
-    return apply_network(module, variables, inputs)[0].logits
+def _logits(module: Any, variables: PyTree, class_weights: Any, inputs: PyTree) -> Array:
+    return unweighted(apply_network(module, variables, inputs)[0].logits, class_weights)

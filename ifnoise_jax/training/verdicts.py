@@ -11,6 +11,9 @@ from ..core import CompactMatrix
 from ..core.compact import Matrix
 from ..core.precision import exact
 from ..core.wide_rows import logits_at, top_classes
+from ..errors import InputError
+from ..rows.arrays import as_key
+from .plan import host_generator
 
 _DOUBT = 0.01  # the share of labels taken to be drawn at random, so that T = I does not clear them all
 _LIKELIEST = 5
@@ -55,3 +58,26 @@ def own_verdicts(matrix: Matrix, rows: Any, logits: Any, labels: Any) -> OwnVerd
     width = (own.shape[1] - 4) // 2
     floats = own[:, 3 + width :].view(np.float32)
     return OwnVerdicts(own[:, 0], own[:, 1], own[:, 2], floats[:, 0], own[:, 3 : 3 + width], floats[:, 1:])
+
+
+def rows_to_check(key: Array | int, error_probability: Any, count: int) -> np.ndarray:
+    """Rows whose true labels are worth getting: a fair sample, spread evenly from the best to the worst.
+
+    Every row has the same chance, so the share that turns out wrong estimates the share in all rows. The
+    worst rows alone would teach that most labels are wrong.
+
+    Args:
+        key: a PRNG key or a seed.
+        error_probability: [N], from `Correction.judge`.
+        count: how many rows.
+
+    Returns:
+        [count] row numbers.
+    """
+    doubts = np.asarray(error_probability)
+    if doubts.ndim != 1 or not 0 < count <= len(doubts):
+        raise InputError(f"give one error probability a row, and a count from 1 to {doubts.size}")
+    generator = host_generator(as_key(key))
+    order = np.lexsort((generator.random(len(doubts)), doubts))
+    places = (np.arange(count) + generator.random()) * len(doubts) / count
+    return generator.permutation(order[places.astype(int)])

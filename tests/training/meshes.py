@@ -18,7 +18,9 @@ TRUTH = np.arange(ROWS) % K
 LOGITS = (4 * np.eye(K)[TRUTH] + RANDOM.standard_normal((ROWS, K))).astype(np.float32)
 FEATURES = np.abs(RANDOM.standard_normal((ROWS, 6))).astype(np.float32)
 GIVEN = flipped(TRUTH, 0.3)
+VOTES_AND_TRUTH = np.column_stack([GIVEN, flipped(TRUTH, 0.5), np.where(np.arange(ROWS) % 5, -1, TRUTH)])
 HEADS = {
+    "evidence": (LOGITS, VOTES_AND_TRUTH, {"num_classes": K, "num_annotators": 2}),
     "classes": (LOGITS, GIVEN, {"num_classes": K, "labels": GIVEN}),
     "compact": (LOGITS, GIVEN, {"num_classes": K, "compact": True}),
     "pairs": (LOGITS[:, 0] - 1, GIVEN % 2, {"num_classes": 2, "head": "pairs"}),
@@ -28,6 +30,9 @@ HEADS = {
 
 def one_step(correction, key, state, logits, labels, features, rows):
     more = {"features": features, "rows": rows}
+    if labels.shape[1:] == VOTES_AND_TRUTH.shape[1:]:
+        more |= {"true_labels": labels[:, 2], "annotators": np.arange(2)}
+        labels = labels[:, :2]
     loss = functools.partial(correction.loss, key, state, labels=labels, **more)
     (value, after), slopes = jax.value_and_grad(loss, has_aux=True)(logits)
     return value, after, slopes, correction.judge(after, logits, labels, **more)

@@ -24,6 +24,8 @@ def test_sixteen_times_the_devices_cost_each_no_more():
         "shard_map tvg 100",
         "jit tvd 2 pairs",
         "jit tvd 8 tags",
+        "shard_map tv-if 10 true",
+        "jit tvd 1000 soft",
     ]
     few = costs(4, cases)
     many = costs(64, [*cases, *(f"jit optax {case.split()[2]}" for case in cases)])

@@ -11,9 +11,12 @@ from ...errors import InputError, require_known
 from ...label_models.votes import majority_likelihood
 from ...methods import METHODS
 from ...models.stored import Model
-from ...rows.labels import Votes
-from ...training.api import training_metrics
+from ...rows.arrays import as_key
+from ...rows.labels import BLANK
+from ...training.api import train_chosen, training_metrics
+from ...training.loop import Watching
 from ...training.setup import Choice, choose
+from ...training.targets import Targets
 from ..data.labelled import Labelled, require_affordable
 from ..inference.pipeline import infer_from
 from ..learners.interface import ALL_ROWS, TrainingSet
@@ -23,6 +26,7 @@ from .outcome import Learnt, Tuning
 from .recipe import fit_auto, refit_auto
 
 AUTO = "auto"
+_LEAST_SHARE = 0.05  # of a row's likeliest class: less is left out of its soft label
 _FROM_ONE_RUN = (
     "The labels were judged by a network that also trained on them. It will have learnt some wrong ones, so "
     "trust the ranking more than the count."
@@ -71,6 +75,7 @@ class MethodPlan(NamedTuple):
         learner = MethodLearner(
             TrainingSet(data.features, fold, np.ones(len(fold)), data.num_classes, seed),
             data.votes,
+            np.where(trusted, data.votes.commonest(), BLANK),
             self.choice,
             checkpoints,
         )
@@ -95,10 +100,13 @@ class MethodPlan(NamedTuple):
     def relearn(
         self, seed: int, task: Task, data: Labelled, posterior: np.ndarray, known: np.ndarray, tuned: Tuning
     ) -> Model:
-        """One more training, on each row's likeliest class."""
-        votes = Votes.from_columns(posterior.argmax(1)[:, None])
-        training = TrainingSet(data.features, tuned.fold, np.ones(len(known)), data.num_classes, seed)
-        return MethodLearner(training, votes, self.choice, None).train_without(ALL_ROWS).model
+        """One more training. The posterior holds what the votes and the reviews say of the other rows."""
+        shares = np.where(posterior >= _LEAST_SHARE * posterior.max(1, keepdims=True), posterior, 0)
+        targets = Targets.of_shares(shares / shares.sum(1, keepdims=True))
+        targets = targets.with_truth(np.where(known, posterior.argmax(1), BLANK))
+        return train_chosen(
+            as_key(seed), data.features.dense, targets, self.choice, None, Watching(progress=True)
+        ).model
 
 
 Plan = AutoPlan | MethodPlan

@@ -21,6 +21,7 @@ from ...training.evaluation import NetworkSnapshot, logit_batches
 from ...training.feed import Feed
 from ...training.loop import Monitor, Watching
 from ...training.setup import Choice, resolve_setup
+from ...training.targets import Targets
 from ..auto.plans import MethodPlan, Plan
 from ..files.run_files import (
     HISTORY,
@@ -104,8 +105,7 @@ def train_trial(
     result = train_chosen(
         trial.key,
         check_inputs(dataset.train_inputs),
-        Votes.from_columns(noisy.labels[:, None]),
-        dataset.num_classes,
+        Targets.of_votes(Votes.from_columns(noisy.labels[:, None]), dataset.num_classes),
         trial.choice,
         checkpoint_dir,
         Watching(

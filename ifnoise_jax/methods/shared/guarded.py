@@ -195,6 +195,11 @@ class Guarded(NamedTuple):
         # From the step, since a sum of paces would stall in float32. A run that is extended grows no younger.
         guard = guard._replace(age=jnp.maximum(guard.age, self.begins + (progress.step + 1) * guard.pace))
         aside = 0 * labels.shares if progress.aside is None else progress.aside
+        if progress.soft:
+            classes, lead = labels._replace(shares=labels.shares + aside).decided()
+            is_aside = aside.sum(1, keepdims=True) > 0
+            labels = Labels(classes, lead * ~is_aside)
+            aside = lead * is_aside
         guard = guard.counted(*top_and_margin(seen, columns), labels, aside, self.memory)
         return total, state._replace(shared=guard)
 

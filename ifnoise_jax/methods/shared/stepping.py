@@ -38,13 +38,14 @@ class Stepped(NamedTuple):
 class Stepper(NamedTuple):
     method: Method
     problem: Problem
+    soft: bool = False  # as in `Progress`
 
     @property
     def steps_per_epoch(self) -> int:
         return self.problem.steps // self.problem.epochs
 
     def progress(self, step: Array) -> Progress:
-        return Progress(step, step // self.steps_per_epoch, self.problem.epochs)
+        return Progress(step, step // self.steps_per_epoch, self.problem.epochs, soft=self.soft)
 
     def first_optimizer(self, state: MethodState) -> PyTree:
         return _optimizer(self.method, self.problem).init(state.learned)

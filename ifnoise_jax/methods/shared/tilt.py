@@ -9,10 +9,10 @@ import optax
 from jax import Array
 
 from ...core.devices import batch_sum, row_shares
+from ...core.projections import FOLDED_WIDTH, folded
 from ..protocol import Problem
 
 MAX_CLASSES = 32  # the coefficients grow as K^2, and each class has fewer rows to fit them
-_WIDTH = 256
 _RATE = 3e-3
 _DECAY = 0.1
 _FLOOR = 1e-4
@@ -20,7 +20,7 @@ _FLOOR = 1e-4
 
 def zero_coefficients(num_classes: int) -> Array:
     """[width, K, K]: the coefficients under which T(x) is T."""
-    return jnp.zeros((_WIDTH, num_classes, num_classes))
+    return jnp.zeros((FOLDED_WIDTH, num_classes, num_classes))
 
 
 def coefficient_optimizer(problem: Problem) -> optax.GradientTransformation:
@@ -32,11 +32,9 @@ def coefficient_optimizer(problem: Problem) -> optax.GradientTransformation:
 def _standardized(features: Array, counts: Array) -> Array:
     """Centred, so that the coefficients leave the classes' mean T alone, and folded to their width."""
     shares = row_shares(counts.astype(features.dtype))
-    centred = features - jax.lax.stop_gradient(batch_sum(shares @ features))
-    padded = jnp.pad(centred, ((0, 0), (0, -centred.shape[1] % _WIDTH)))
-    folded = padded.reshape(len(padded), -1, _WIDTH).sum(1)
-    variance = batch_sum(shares @ jnp.sum(folded**2, 1)) / min(features.shape[1], _WIDTH)
-    return folded * jax.lax.stop_gradient(jax.lax.rsqrt(variance + 1e-6))
+    centred = folded(features - jax.lax.stop_gradient(batch_sum(shares @ features)))
+    variance = batch_sum(shares @ jnp.sum(centred**2, 1)) / min(features.shape[1], FOLDED_WIDTH)
+    return centred * jax.lax.stop_gradient(jax.lax.rsqrt(variance + 1e-6))
 
 
 def tilted(matrix: Array, coefficients: Array, features: Array, counts: Array) -> Array:

@@ -4,6 +4,7 @@ Leaves are stored as host arrays, so any device count opens them.
 """
 
 import concurrent.futures
+import contextlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -76,6 +77,13 @@ class Checkpoints:
         self._writing = None
         if writing:
             writing.result()
+
+    def is_from_before_side_evidence(self) -> bool:
+        """Release 0.3 trained on the votes' shares alone, and its unfinished fits go on as they began."""
+        with contextlib.suppress(Exception):  # `load` says what is wrong with it
+            step = self._store.latest_step()
+            return step is not None and self._store.read(step)[1]["format_version"] < 3
+        return False
 
     def load(self) -> tuple[dict[str, list[np.ndarray]], dict[str, Any]] | None:
         """Each tree's leaves and the record, or None where nothing was saved yet."""

@@ -16,7 +16,7 @@ from ...errors import InputError
 from ...methods.protocol import splits_rows
 from ...rows.arrays import as_key
 from ...rows.labels import Labels
-from .batches import Given
+from .batches import Given, is_soft
 from .devices import joined_along, own_share
 from .estimating import estimate
 from .heads import ClassHead, PairHead, TagHead
@@ -70,13 +70,16 @@ class Correction:
         places = jax.tree.map(lambda _: whole, jax.eval_shape(first, as_key(key)))
         return jax.jit(first, out_shardings=_with_tables(places, lambda _: row_sharding))(as_key(key))
 
-    def _gathered(self, logits: Any, is_judged: bool = False) -> NamedAxes:
+    def _gathered(self, given: Given, is_judged: bool = False) -> NamedAxes:
         """The axes along which the method needs the whole batch."""
         stages = self._head.stages
-        own_rows = self._head.rows_of(np.shape(logits))
+        own_rows = self._head.rows_of(np.shape(given.logits))
         if not all(splits_rows(stage.method, own_rows, self._axes.rows) for stage in stages.recipe):
             return self._axes
-        keeps_classes_split = type(self._head) is ClassHead and stages.reads_shortlists and not is_judged
+        needs_all_classes = is_judged or is_soft(given)
+        keeps_classes_split = (
+            type(self._head) is ClassHead and stages.reads_shortlists and not needs_all_classes
+        )
         return NamedAxes(None, None if keeps_classes_split else self._axes.classes)
 
     def _call(
@@ -122,6 +125,8 @@ class Correction:
         rows: Any = None,
         mask: Any = None,
         weights: Any = None,
+        true_labels: Any = None,
+        annotators: Any = None,
     ) -> tuple[Array, CorrectionState]:
         """The batch's loss, and the state after it.
 
@@ -134,26 +139,25 @@ class Correction:
             logits: [B, K] or [B, tokens, K]. For pairs, margins [B].
             labels: class indices, shaped as the logits without the K. For pairs, 0 or None where the first
                 answer was chosen, and 1 where the second was. For tags, 0 or 1, shaped as the logits. Pairs
-                and tags may lie between 0 and 1. A negative label is none.
-            features: the last layer's inputs, which `tv-if` can use with 3 to 32 classes.
+                and tags may lie between 0 and 1. A negative label is none. Soft labels are floats shaped
+                as the logits. With `annotators`, a last axis holds the votes.
+            features: the last layer's inputs; for pairs, the first answer's less the second's. They let true
+                labels, and `tv-if` with 3 to 32 classes, find errors that depend on the input.
             rows: row numbers, for the methods that remember rows. With them and `num_rows`, a guarded method
                 sets aside one row in twenty, from 20 to 500: it reads their labels, and never trains on them.
             mask: false for padding; shaped as the labels, or [B].
             weights: what each label counts for, in the mean and in the counts of T; shaped like `mask`.
+            true_labels: one for each label, or -1 where none is known. They train the network, and teach
+                how the other labels are to be read.
+            annotators: who gave each vote, from 0: [B, votes], or [votes] if they are the same for all rows.
 
         Returns:
             The loss and the next state. The loss is NaN if a logit or weight is not finite, or a label, row
             number or weight is out of range. Such a row never enters the state.
         """
         specs = PartitionSpec(), jax.tree.map(spec_of, state)
-        return self._call(
-            self._head.loss,
-            specs,
-            self._gathered(logits),
-            state,
-            Given(logits, labels, features, rows, mask, weights),
-            key,
-        )
+        given = Given(logits, labels, features, rows, mask, weights, true_labels, annotators)
+        return self._call(self._head.loss, specs, self._gathered(given), state, given, key)
 
     def losses(
         self,
@@ -165,6 +169,8 @@ class Correction:
         features: Any = None,
         rows: Any = None,
         mask: Any = None,
+        true_labels: Any = None,
+        annotators: Any = None,
     ) -> tuple[Array, CorrectionState]:
         """As `loss`, with one loss for each label, and 0 where there is none. Their mean is `loss`'s.
 
@@ -172,10 +178,9 @@ class Correction:
         moves it.
         """
         specs = self._label_spec(logits), jax.tree.map(spec_of, state)
-        gathered = self._gathered(logits)
-        values, state = self._call(
-            self._head.losses, specs, gathered, state, Given(logits, labels, features, rows, mask), key
-        )
+        given = Given(logits, labels, features, rows, mask, None, true_labels, annotators)
+        gathered = self._gathered(given)
+        values, state = self._call(self._head.losses, specs, gathered, state, given, key)
         return own_share(gathered, values, logits), state
 
     def judge(
@@ -187,25 +192,29 @@ class Correction:
         features: Any = None,
         rows: Any = None,
         mask: Any = None,
+        true_labels: Any = None,
+        annotators: Any = None,
     ) -> Verdicts:
         """How likely each label is to be wrong, by Bayes' rule under T. The arguments are those of `loss`.
 
-        It is only as good as the logits: a network that has memorised a wrong label clears it.
+        It is only as good as the logits: a network that has memorised a wrong label clears it. `true_labels`
+        that `loss` has not met correct the verdicts on the rest of this batch, so give all rows at once.
+        Of several votes, the commonest is judged.
         """
         specs = Verdicts(self._label_spec(logits), spec_of(logits), self._label_spec(logits))  # type: ignore[arg-type]
-        gathered = self._gathered(logits, is_judged=True)
-        verdicts = self._call(
-            self._head.judge, specs, gathered, state, Given(logits, labels, features, rows, mask)
-        )
+        given = Given(logits, labels, features, rows, mask, None, true_labels, annotators)
+        gathered = self._gathered(given, is_judged=True)
+        verdicts = self._call(self._head.judge, specs, gathered, state, given)
         return Verdicts._make(own_share(gathered, each, logits) for each in verdicts)
 
-    def matrix(self, state: CorrectionState) -> Any:
+    def matrix(self, state: CorrectionState, annotator: Any = None) -> Any:
         """T, the noise matrix: [K, K], [tags, 2, 2] for tags, or a `core.CompactMatrix` for a large head.
 
         It is the T that the loss uses, so I where no noise is shown: see `state.noise`. For a method that has
-        none, it is counted from recent batches.
+        none, it is counted from recent batches. True labels and annotators' votes give their own T. With
+        `annotator`, it is that one's.
         """
-        return exact(self._head.matrix)(state)
+        return exact(self._head.matrix)(state, annotator)
 
     def estimate(
         self,

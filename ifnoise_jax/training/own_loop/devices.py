@@ -13,10 +13,16 @@ from .batches import Given
 def joined_along(axes: NamedAxes, given: Given) -> Given:
     """Whatever is shaped as the logits is split along the classes too."""
     shape = jnp.shape(given.logits)
+    if (
+        given.annotators is not None
+        and given.labels.ndim > 1
+        and given.annotators.shape == given.labels.shape[-1:]
+    ):
+        given = given._replace(annotators=jnp.tile(given.annotators, (shape[0], 1)))
 
     def whole(each: Any) -> Any:
-        is_split = isinstance(each, jax.Array) and each.shape == shape
-        return joined(each, axes.classes, -1) if is_split else each
+        is_split = isinstance(each, jax.Array) and each.shape[: len(shape)] == shape
+        return joined(each, axes.classes, len(shape) - 1) if is_split else each
 
     whole_rows = Given._make(map(whole, given))._replace(features=given.features)
     return jax.tree.map(lambda each: joined(each, axes.rows), whole_rows)

@@ -12,8 +12,9 @@ from ...core.compact import Matrix
 from ...core.devices import axis_size, batch_sum, named_axes
 from ...core.simplex import normalize
 from ...errors import InputError
+from ...models.outputs import Outputs
 from ...rows.labels import Labels
-from .batches import Given, LogitBatch, flat_batch, per_label
+from .batches import Given, LogitBatch, flat_batch, per_label, per_vote
 from .stages import Stages
 from .state import CorrectionState, Verdicts
 
@@ -45,25 +46,43 @@ class ClassHead:
         verdicts = self.stages.judge(state, self._batch(given))
         return Verdicts._make(each.reshape(*given.logits.shape[:-1], *each.shape[1:]) for each in verdicts)
 
-    def matrix(self, state: CorrectionState) -> Matrix:
-        return self.stages.matrix(state)
+    def matrix(self, state: CorrectionState, annotator: Any) -> Matrix:
+        return self.stages.matrix(state, annotator)
 
 
-def _two_classes(log_odds: Array, given: Given) -> Given:
-    """From the log odds of class 1, and labels from 0 to 1."""
-    shape = log_odds.shape
-    labels = jnp.asarray(given.labels, jnp.float32)
+def _as_shares_of_two(labels: Any, shape: tuple[int, ...]) -> Labels:
+    labels = jnp.asarray(labels, jnp.float32)
     if labels.shape != shape:
         raise InputError(f"labels must have the logits' shape {shape}, not {labels.shape}")
     is_bad = ~(labels <= 1)
     second = jnp.clip(jnp.nan_to_num(labels), 0, 1)
     classes = jnp.stack([jnp.zeros(shape, int), 1 + is_bad], -1)  # a class out of range makes the loss NaN
-    shares = jnp.stack([1 - second, second + is_bad], -1) * ~(labels < 0)[..., None]
-    logits = jnp.stack([-log_odds, log_odds], -1).astype(jnp.float32) / 2
-    mask = per_label(given.mask, shape, "mask")
-    weights = per_label(given.weights, shape, "weights")
-    rows = None if given.rows is None else per_label(given.rows, shape, "rows", int)
-    return Given(logits, Labels(classes, shares), rows=rows, mask=mask, weights=weights)
+    return Labels(classes, jnp.stack([1 - second, second + is_bad], -1) * ~(labels < 0)[..., None])
+
+
+def _two_classes(log_odds: Array, given: Given) -> Given:
+    """From the log odds of class 1, and labels from 0 to 1. All that it gives has their shape first."""
+    shape = log_odds.shape
+    annotators = None
+    if given.annotators is None:
+        labels: Any = _as_shares_of_two(given.labels, shape)
+    else:
+        labels = given.labels if given.labels.ndim > len(shape) else given.labels[..., None]
+        annotators = per_vote(given.annotators, labels.shape)
+    return Given(
+        jnp.stack([-log_odds, log_odds], -1).astype(jnp.float32) / 2,
+        labels,
+        rows=None if given.rows is None else per_label(given.rows, shape, "rows", int),
+        mask=per_label(given.mask, shape, "mask"),
+        weights=per_label(given.weights, shape, "weights"),
+        true_labels=given.true_labels,
+        annotators=annotators,
+    )
+
+
+def _other(classes: Array) -> Array:
+    """Of two. What is neither stays as it is."""
+    return jnp.where((classes == 0) | (classes == 1), 1 - classes, classes)
 
 
 class PairHead(ClassHead):
@@ -79,10 +98,13 @@ class PairHead(ClassHead):
                 f"{given.logits.shape}"
             )
         labels = jnp.zeros(given.logits.shape) if given.labels is None else given.labels
-        batch = super()._batch(_two_classes(-given.logits, given._replace(labels=labels)))
+        two = _two_classes(-given.logits, given._replace(labels=labels))
+        batch = super()._batch(two._replace(features=given.features))
+        truth = batch.side.truth
         swapped = batch._replace(
-            outputs=batch.outputs._replace(logits=batch.outputs.logits[:, ::-1]),
-            labels=batch.labels._replace(shares=batch.labels.shares[:, ::-1]),
+            outputs=Outputs(batch.outputs.logits[:, ::-1], -batch.outputs.features),
+            labels=batch.labels._replace(classes=_other(batch.labels.classes)),
+            side=batch.side._replace(truth=None if truth is None else _other(truth)),
         )
         return jax.tree.map(lambda *both: jnp.stack(both, 1).reshape(-1, *both[0].shape[1:]), batch, swapped)
 
@@ -96,13 +118,13 @@ class PairHead(ClassHead):
         first = (as_given[:, 0] + swapped[:, 1]) / 2
         return Verdicts(error.reshape(-1, 2).mean(1), first, (first < 0.5).astype(int))
 
-    def matrix(self, state: CorrectionState) -> Array:
-        matrix = jnp.asarray(self.stages.matrix(state))
+    def matrix(self, state: CorrectionState, annotator: Any) -> Array:
+        matrix = jnp.asarray(self.stages.matrix(state, annotator))
         return (matrix + jnp.flip(matrix)) / 2
 
 
 # The tags go through the stages together.
-_TAG_AXES: Any = CorrectionState(None, None, None, 0, 0, 0, None)  # type: ignore[arg-type]
+_TAG_AXES: Any = CorrectionState(None, None, None, 0, 0, 0, 0, None)  # type: ignore[arg-type]
 
 
 class TagHead(ClassHead):
@@ -122,7 +144,11 @@ class TagHead(ClassHead):
             raise InputError(f"logits must have shape (rows, ..., {self.num_tags}), not {shape}")
         if given.labels is None:
             raise InputError("give the labels; only head='pairs' goes without")
-        return jax.vmap(super()._batch, len(shape) - 1)(_two_classes(given.logits, given))
+
+        def of_one_tag(two: Given) -> LogitBatch:
+            return ClassHead._batch(self, two._replace(features=given.features))
+
+        return jax.vmap(of_one_tag, len(shape) - 1)(_two_classes(given.logits, given))
 
     def _for_each(
         self, step: Callable[..., Any], key: Array, state: CorrectionState, batch: LogitBatch
@@ -133,7 +159,7 @@ class TagHead(ClassHead):
     def loss(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         batch = self._batch(given)
         means, state = self._for_each(self.stages.loss, key, state, batch)
-        return normalize(batch_sum((batch.labels.weight * batch.weights).sum(1)), 0) @ means, state
+        return normalize(batch_sum(jax.vmap(lambda own: own.counts)(batch).sum(1)), 0) @ means, state
 
     def losses(self, key: Array, state: CorrectionState, given: Given) -> tuple[Array, CorrectionState]:
         values, state = self._for_each(self.stages.losses, key, state, self._batch(given))
@@ -145,5 +171,5 @@ class TagHead(ClassHead):
             each.T.reshape(given.logits.shape) for each in (error, posterior[..., 1], suggested)
         )
 
-    def matrix(self, state: CorrectionState) -> Matrix:
-        return jax.vmap(self.stages.matrix, (_TAG_AXES,))(state)
+    def matrix(self, state: CorrectionState, annotator: Any) -> Matrix:
+        return jax.vmap(self.stages.matrix, (_TAG_AXES, None))(state, annotator)

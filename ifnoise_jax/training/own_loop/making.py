@@ -10,6 +10,7 @@ from ...core.devices import NamedAxes
 from ...errors import InputError, require_known
 from ...methods import METHODS
 from ...methods.protocol import ENDLESS, Method, Passes, Problem, Recipe, Stage, own_recipe
+from ...methods.shared.label_reader import LabelReader
 from ...rows.labels import MAX_CLASSES, Labels, Votes, check_labels
 from ...support.settings import declared_settings
 from ..plan import split_epochs
@@ -78,6 +79,7 @@ def make_correction(
     head: str = "classes",
     num_rows: int | None = None,
     labels: Any = None,
+    num_annotators: int = 0,
     axis_name: str | None = None,
     class_axis_name: str | None = None,
     compact: bool | None = None,
@@ -96,6 +98,7 @@ def make_correction(
         num_rows: of the training set. Methods that remember rows need it, and it gives the others their
             epochs.
         labels: every row's given label [N]. `plc` and `ilfc` need them; they also give `num_rows`.
+        num_annotators: how many there are, if `loss` will be told who gave each label.
         axis_name: under `pmap` or `shard_map`, of the devices that share a batch's rows. Every device must
             pass the same key, and gets the global batch's loss. Average the gradients over it as usual.
         class_axis_name: likewise, of the devices that share a row's classes or tags.
@@ -141,7 +144,8 @@ def make_correction(
         for length in split_epochs(recipe, steps // epoch)
     ]
     name = method if isinstance(method, str) else " ".join(stage.name for stage in recipe)
-    stages = Stages(recipe, problems, num_rows is not None, f"{name} {head}")
+    reader = LabelReader(size, num_annotators, epoch, compact)
+    stages = Stages(recipe, problems, reader, num_rows is not None, f"{name} {head}")
     if head != "classes" or compact:
         _check_fit(stages, head)
     chosen = (

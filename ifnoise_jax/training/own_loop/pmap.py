@@ -66,9 +66,10 @@ class PmapStage:
         state = self._end_epoch(state)
         if self._learner.method.observe is None:
             return state
-        variables, method = _first_copy((state.model_variables, state.method))
-        snapshot = self._trainer._snapshot(variables, self._learner.method, method)
-        return state._replace(method=self._copied(observed(snapshot, self._learner.steps_per_epoch)))
+        variables, method, reader = _first_copy((state.model_variables, state.method, state.reader))
+        snapshot = self._trainer._snapshot(variables, self._learner.method, method, reader)
+        after = observed(snapshot, snapshot.held_out(), self._learner.steps_per_epoch)
+        return state._replace(method=self._copied(after))
 
     def begin(self, state: TrainState | None = None) -> TrainState:
         """The stage's first state, on every device, from the `state` in which the stage before ended."""
@@ -80,7 +81,7 @@ class PmapStage:
             raise InputError("the first stage begins from None, and each later one from the state before it")
         if state is not None:
             ended = _first_copy(state)
-            previous = trainer._snapshot(ended.model_variables, before.method, ended.method)
+            previous = trainer._snapshot(ended.model_variables, before.method, ended.method, ended.reader)
         same_optimizer = before.optimizer is self._learner.optimizer
         first = first_train_state(
             self._keys, self._stage, self._learner, trainer._initialize, previous, ended, same_optimizer
@@ -97,7 +98,7 @@ class PmapStage:
             ]
             labels, rows = batch_labels(problem.labels, own.ravel())
             batch = Batch(
-                trainer._inputs[np.asarray(rows)], labels, rows, jax.numpy.asarray(own.ravel() >= 0)
+                trainer._inputs[np.asarray(rows)], labels, rows, own.ravel() >= 0, trainer._side.take(rows)
             )
             yield jax.tree.map(
                 lambda leaf: np.reshape(leaf, (len(trainer._devices), -1, *leaf.shape[1:])), batch
@@ -116,6 +117,8 @@ class PmapTrainer:
         method: a name, a `Method` or stages.
         model: a name or a Flax module.
         num_classes: K; by default one more than the largest label.
+        true_labels: as for `train`.
+        annotators: as for `train`.
         devices: by default all, on every host.
         **settings: as for `train`.
 
@@ -133,6 +136,8 @@ class PmapTrainer:
         model: Any = None,
         *,
         num_classes: int | None = None,
+        true_labels: Any = None,
+        annotators: Any = None,
         devices: Sequence[Any] | None = None,
         **settings: Any,
     ) -> None:
@@ -141,32 +146,33 @@ class PmapTrainer:
         self._devices = [
             device for device in self._all_devices if device.process_index == jax.process_index()
         ]
-        self._inputs, votes, self._num_classes = checked_data(
-            inputs, labels, num_classes, not isinstance(model, str | None)
+        self._inputs, targets = checked_data(
+            inputs, labels, num_classes, not isinstance(model, str | None), annotators
         )
-        self._setup = setup = resolve_setup(
-            choose(method, model, settings), self._inputs.shape, self._num_classes
-        )
+        targets = targets if true_labels is None else targets.with_truth(true_labels, num_classes is None)
+        self._num_classes = targets.num_classes
+        self._side = targets.side
+        choice = choose(method, model, settings)
+        self._setup = setup = resolve_setup(choice, self._inputs.shape, self._num_classes, targets)
         self._initialize = setup.initializer(self._inputs)
         options = setup.options
         if options.batch_size % len(self._all_devices):
             raise InputError(
                 f"batch_size {options.batch_size} must be a multiple of the {len(self._all_devices)} devices"
             )
-        given = votes.distributions()
         self._training_rows, held_out = split_rows(
-            jax.random.fold_in(self._key, 0), given, options.validation_share
+            jax.random.fold_in(self._key, 0), targets, options.validation_share
         )
         layout = Layout(options.batch_size, self._devices[:1])
         evaluator = Evaluator(setup.module, layout, options.batch_size)
         feed = Feed(self._inputs, layout)
         self._snapshot = functools.partial(
-            NetworkSnapshot, evaluator, feed, given, self._training_rows, held_out
+            NetworkSnapshot, evaluator, feed, targets.labels, self._training_rows, held_out, targets=targets
         )
-        plans = plan_stages(setup.recipe, options, given, self._training_rows, self._num_classes)
+        plans = plan_stages(setup.recipe, options, targets, self._training_rows)
         self.stages = [
             PmapStage(self, index, learner, plans[index].rows)
-            for index, learner in enumerate(setup.learners(plans))
+            for index, learner in enumerate(setup.learners(plans, targets))
         ]
 
     def model(self, state: TrainState) -> Model:

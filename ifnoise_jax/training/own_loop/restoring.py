@@ -76,7 +76,9 @@ def _from_release_0_2(saved: Any, blank: CorrectionState, stages: Stages) -> Cor
     )
     is_large = isinstance(blank.confusion, CompactMatrix) and np.size(confusion) == 0
     confusion = blank.confusion if is_large else _as(confusion, blank.confusion)
-    state = CorrectionState._make((*map(_as, scalars, blank), confusion, blank.methods, blank.kind))
+    state = CorrectionState._make(
+        (*map(_as, scalars, blank), confusion, blank.methods, blank.reader, blank.kind)
+    )
     if not is_flat and len(_at(saved, "methods")) != len(blank.methods):
         raise ValueError
     if not any(isinstance(method.shared, GuardState) for method, _ in blank.methods):
@@ -114,8 +116,12 @@ def _kind_of(saved: Any) -> Any:
 
 
 def _from_release_0_3(saved: Any, blank: CorrectionState, stages: Stages) -> CorrectionState:
-    old = _read(saved, before_the_floor(blank._replace(kind=None), stages.steppers[0].problem.compact))
-    return old._replace(methods=with_the_floor(old.methods, blank.methods), kind=blank.kind)
+    old = _read(
+        saved, before_the_floor(blank._replace(reader=None, kind=None), stages.steppers[0].problem.compact)
+    )
+    return old._replace(
+        methods=with_the_floor(old.methods, blank.methods), reader=blank.reader, kind=blank.kind
+    )
 
 
 def restored(saved: Any, blank: CorrectionState, stages: Stages) -> CorrectionState:

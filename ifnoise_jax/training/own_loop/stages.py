@@ -12,13 +12,16 @@ import numpy as np
 from jax import Array
 
 from ...core import CompactMatrix, bayes_posterior
-from ...core.compact import Matrix, add_counts, empty_matrix, scale_rows
+from ...core.compact import Matrix, add_counts, as_shares, empty_matrix
 from ...core.devices import batch_sum, row_gradient, row_shares
 from ...core.simplex import normalize
 from ...core.wide_rows import class_sum, top_classes
+from ...errors import InputError
 from ...methods.protocol import MethodState, Problem, Recipe, class_level, label_columns
 from ...methods.shared.guard_state import GuardState
+from ...methods.shared.label_reader import LabelReader
 from ...methods.shared.stepping import Stepper, first_method_state
+from ...rows.labels import Labels, SideEvidence
 from ..verdicts import doubted
 from .batches import LogitBatch
 from .state import FORMAT_VERSION, CorrectionState, StageSpan, Verdicts
@@ -33,13 +36,11 @@ def _warn_if_due(name: str, is_due: Array) -> None:
     )
 
 
-def _as_shares(counts: Matrix) -> Matrix:
-    is_empty = counts.sum(1) < 1e-18
-    return scale_rows(counts, 1 / jnp.where(is_empty, jnp.inf, counts.sum(1)), is_empty)
-
-
 class Stages:
-    def __init__(self, recipe: Recipe, problems: list[Problem], knows_rows: bool, name: str) -> None:
+    def __init__(
+        self, recipe: Recipe, problems: list[Problem], reader: LabelReader, knows_rows: bool, name: str
+    ) -> None:
+        self.reader = reader
         self.recipe = recipe
         self.knows_rows = knows_rows
         self.kind = np.array([FORMAT_VERSION, zlib.crc32(name.encode()) >> 1], np.int32)
@@ -73,7 +74,14 @@ class Stages:
         rate = jnp.float32(self.recipe[0].rate_scale)
         confusion = empty_matrix(self.num_classes, self.steppers[0].problem.compact)
         return CorrectionState(
-            zero, zero, rate, jnp.float32(0), confusion, tuple(methods), jnp.asarray(self.kind)
+            zero,
+            zero,
+            rate,
+            jnp.float32(0),
+            confusion,
+            tuple(methods),
+            self.reader.init(),
+            jnp.asarray(self.kind),
         )
 
     @functools.cached_property
@@ -124,7 +132,7 @@ class Stages:
     def _step(
         self, index: int, state: CorrectionState, key: Array, batch: LogitBatch, aside: Array | None
     ) -> tuple[Array, CorrectionState]:
-        stepper = self.steppers[index]
+        stepper = self.steppers[index]._replace(soft=batch.side.soft is not None)
         step = state.step - self.firsts[index]
         rows = (
             batch.outputs,
@@ -150,9 +158,18 @@ class Stages:
         """[B]. A gather would clamp a label or a row number that is out of range, without a word."""
         given = batch.weighted_labels
         is_known = (batch.rows < self.steppers[0].problem.num_rows) | (not self.knows_rows)
-        return (
+        is_good = (
             (given.classes * (given.shares > 0) < self.num_classes).all(1) & (batch.weights >= 0) & is_known
         )
+        truth, annotators, _ = batch.side
+        if truth is not None:
+            is_good &= (truth < self.num_classes) | (batch.weights == 0)
+        if annotators is not None:
+            if not self.reader.num_annotators:
+                raise InputError("to learn each annotator's matrix, give make_correction num_annotators=")
+            is_listed = (annotators >= 0) & (annotators < self.reader.num_annotators)
+            is_good &= (is_listed | (given.shares == 0)).all(1)
+        return is_good
 
     def _without_bad_rows(self, batch: LogitBatch) -> tuple[LogitBatch, Array]:
         """Also gives a factor for the loss: NaN if there were any."""
@@ -177,13 +194,27 @@ class Stages:
         # The methods count rows, so the weights' scale must not pass for more or fewer of them.
         usual = jax.lax.stop_gradient(batch_sum(row_shares(1.0 * (batch.weights > 0)) @ batch.weights))
         batch = batch._replace(weights=batch.weights / jnp.where(usual > 0, usual, 1))
-        given = jax.lax.stop_gradient(batch.weighted_labels)
+        state = jax.lax.stop_gradient(state)
+        reader = self.reader.learn(
+            state.reader, batch.outputs, batch.labels, batch.side, batch.weights, batch.named_rows
+        )
+        read = self.reader.read(reader, batch.outputs, batch.labels, batch.side)
+        given = jax.lax.stop_gradient(read.labels.scaled(batch.weights))
         is_aside = self._is_set_aside(batch)
-        trained = batch._replace(weights=batch.weights * ~is_aside)
+        if batch.side.truth is not None:
+            is_aside &= batch.side.truth < 0
+        trained = batch._replace(
+            labels=read.labels,
+            weights=batch.weights * ~is_aside,
+            side=SideEvidence(soft=jnp.ones(len(is_aside), bool) if read.soft else None),
+        )
         loss, state = self._in_its_stage(self._step, state, key, trained, given.shares * is_aside[:, None])
+        loss = read.scaled(trained.weights).total(loss, batch.outputs.logits)
+        given = given.decided() if read.soft else given
         predicted = top_classes(batch.outputs.logits, 1)
         memory = np.exp(-1 / (_MEMORY * self.firsts[-1]))
         return loss * unless_bad, state._replace(
+            reader=reader,
             agreement=given.average(predicted == given.classes),
             confusion=add_counts(state.confusion, predicted, *given, float(memory)),
         )
@@ -197,14 +228,14 @@ class Stages:
         (mean, state), gradient = jax.value_and_grad(loss, has_aux=True)(
             1 + 0 * jax.lax.stop_gradient(batch.weights)
         )
-        shares = row_shares(batch.weighted_labels.weight)
+        shares = row_shares(batch.counts)
         excess = jnp.where(shares > 0, row_gradient(gradient) / jnp.where(shares > 0, shares, 1), 0)
         return jnp.where(shares > 0, mean + (excess - batch_sum(shares @ excess)), 0), state
 
     def _transition(self, index: int, state: CorrectionState, method: MethodState) -> Any:
         if transition := self.recipe[index].method.transition:
             return transition(method)
-        counted = _as_shares(state.confusion)
+        counted = as_shares(state.confusion)
         return counted if isinstance(counted, CompactMatrix) else class_level(counted)
 
     def _likelihood(self, index: int, state: CorrectionState, batch: LogitBatch) -> Array:
@@ -215,13 +246,26 @@ class Stages:
         return label_columns(self._transition(index, state, own), batch.labels)
 
     def judge(self, state: CorrectionState, batch: LogitBatch) -> Verdicts:
+        labels = batch.labels
+        if batch.side.soft is not None and labels.classes.shape[1] > 2:
+            labels = Labels(labels.decided().classes, labels.weight[:, None])
+        batch = batch._replace(labels=labels)
         probs = jax.nn.softmax(batch.outputs.logits)
         columns = doubted(self._in_its_stage(self._likelihood, state, batch))
         by_label = jax.vmap(jax.vmap(bayes_posterior, (None, 0)))(probs, columns)
         shares = normalize(batch.weighted_labels.shares, 0)[..., None]
-        posterior = jnp.where(shares.sum(1) > 0, (shares * by_label).sum(1), probs)
-        is_other = jnp.arange(self.num_classes) != batch.labels.classes[..., None]
-        error = jnp.minimum((shares * by_label * is_other).sum((1, 2)), 1)
+        by_method = jnp.where(shares.sum(1) > 0, (shares * by_label).sum(1), probs)
+        posterior = self.reader.judge(
+            state.reader, by_method, batch.outputs, labels, batch.side, batch.weights, batch.named_rows
+        )
+        classes = jnp.arange(self.num_classes)
+        if batch.side.annotators is None:
+            by_label += (posterior - by_method)[:, None]
+            error = (shares * by_label * (classes != labels.classes[..., None])).sum((1, 2))
+        else:
+            commonest = (labels.dense(self.num_classes) + 1e-4 * posterior).argmax(1, keepdims=True)
+            error = shares.sum((1, 2)) * (posterior * (classes != commonest)).sum(1)
+        error = jnp.clip(error, 0, 1)
         return Verdicts(
             jnp.where(batch_sum(jnp.sum(~self._is_in_range(batch))) > 0, jnp.nan, error),
             posterior,
@@ -235,5 +279,11 @@ class Stages:
         bases, weights = transition
         return transition._replace(weights=weights.reshape(-1, len(bases)).mean(0)).matrix()
 
-    def matrix(self, state: CorrectionState) -> Matrix:
-        return self._in_its_stage(self._matrix, state)
+    def matrix(self, state: CorrectionState, annotator: Any = None) -> Matrix:
+        if annotator is None:
+            return state.reader.matrix(self._in_its_stage(self._matrix, state))
+        if not self.reader.num_annotators or self.reader.compact:
+            raise InputError("an annotator's matrix needs num_annotators=, and a head that is not compact")
+        if isinstance(annotator, int) and not 0 <= annotator < self.reader.num_annotators:
+            raise InputError(f"annotators run from 0 to {self.reader.num_annotators - 1}, not to {annotator}")
+        return state.reader.annotators.matrix(annotator)

@@ -9,6 +9,7 @@ from jax import Array
 from ...core.compact import Matrix
 from ...methods.protocol import MethodState
 from ...methods.shared.guard_state import GuardState, NoiseReading
+from ...methods.shared.label_reader import ReaderState
 from ...rows.arrays import PyTree
 
 FORMAT_VERSION = 4
@@ -26,6 +27,7 @@ class CorrectionState(NamedTuple):
         agreement: [], the share of the last batch's labels that the network predicted.
         confusion: [K, K] or a `core.CompactMatrix`, recent counts of predicted classes against given labels.
         methods: each stage's own state and its optimiser's.
+        reader: what true labels and annotators' votes have taught.
         kind: [2], the state's format version, and a checksum of its method's name.
     """
 
@@ -35,7 +37,8 @@ class CorrectionState(NamedTuple):
     agreement: Array
     confusion: Matrix
     methods: tuple[tuple[MethodState, PyTree], ...]
-    kind: Any = None  # a state that release 0.3 pickled has none
+    reader: Any = None  # a state that release 0.3 pickled lacks these two
+    kind: Any = None
 
     @property
     def noise(self) -> NoiseReading | None:
@@ -47,7 +50,11 @@ class CorrectionState(NamedTuple):
         guard = jax.tree.map(
             lambda *each: jnp.stack(each)[place], *(each._replace(bases=()) for each in guards)
         )
-        return (jax.vmap(GuardState.reading) if self.agreement.ndim else GuardState.reading)(guard)
+
+        def read(guard: GuardState, reader: ReaderState) -> NoiseReading:
+            return reader.reading(guard.reading())
+
+        return (jax.vmap(read) if self.agreement.ndim else read)(guard, self.reader)
 
     @property
     def predictions_per_label(self) -> Array:

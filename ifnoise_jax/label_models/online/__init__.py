@@ -1,0 +1,1 @@
+"""Label models that a jitted step learns a batch at a time."""
