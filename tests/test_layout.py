@@ -18,7 +18,7 @@ TOP = [
     "rows", "support", "runtime", "errors", "core",
 ]  # fmt: skip
 AUDIT = [
-    "classifier", "commands", "review", "report", "store", "loading", "auto", "tasks", "inference",
+    "classifier", "commands", "review", "report", "finetuning", "store", "loading", "auto", "tasks", "inference",
     "estimation", "inputs", "learners", "encoders", "files", "data",
 ]  # fmt: skip
 

@@ -39,7 +39,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             hosts = (arguments.coordinator, arguments.processes, arguments.process_id)
             distributed = arguments.distributed = arguments.distributed or hosts != (None, None, None)
         with contextlib.redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-            outcome = importlib.import_module(f".{arguments.command}", __name__).run(arguments)
+            outcome = importlib.import_module(f".{arguments.command}".replace("-", "_"), __name__).run(
+                arguments
+            )
         if outcome:
             print(json.dumps(outcome.figures, indent=2) if arguments.json else printable(outcome.text))
         return outcome.status if outcome else 0

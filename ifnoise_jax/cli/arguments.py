@@ -135,10 +135,16 @@ def _add_jobs(commands: Any) -> None:
     compare.add_argument("--seed", type=int, default=0)
 
     add = commands.add_parser(
+        "fine-tune", help="train a run's encoder too, for a better model", allow_abbrev=False
+    ).add_argument
+    add("run", type=_folder, metavar="RUN", help="a run folder")
+    add("--anyway", action="store_true", help="start even if it will take hours on this CPU")
+    add = commands.add_parser(
         "export", help="write a run's rows with corrected labels", allow_abbrev=False
     ).add_argument
     add("run", type=_folder, metavar="RUN", help="a run folder")
-    add("--out", type=Path, required=True, metavar="FILE", help="CSV, TSV, xlsx, Parquet, JSON or CoNLL")
+    add("--out", type=Path, metavar="FILE", help="CSV, TSV, xlsx, Parquet, JSON or CoNLL")
+    add("--model", type=Path, metavar="FOLDER", help="write the fine-tuned network instead, for transformers")
     add(
         "--changes",
         choices=("evidence", "reviewed", "all"),
@@ -204,6 +210,7 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add("--verified-by", metavar="NAME", help="the annotator, or the column of labels, that was checked")
     add("--truth", metavar="COLUMN", help="the true labels; they score and do nothing else")
     add("--test", type=Path, metavar="FILE", help="data to score the model on")
+    add("--fine-tune", action="store_true", help="then train the encoder too, as `ifnoise fine-tune` does")
     add("--pixels", action="store_true", help="train on the images' pixels, with no pretrained encoder")
     add("--image-size", type=int, metavar="PIXELS", help="default: 224, or 32 with --pixels")
     _add_spelling(train.add_argument_group("how a file is written"))

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..audit.commands.export import Exported, exported_rows, for_file, label_studio_tasks
+from ..audit.commands.fine_tune import export_network
 from ..audit.files.formats.catalogue import is_conll, suffix_of
 from ..audit.files.run_files import CONFIG, read_json
-from ..audit.files.sheets import counted
+from ..audit.files.sheets import counted, listed
 from ..audit.report.findings import review_command
 from ..audit.store.state import load_state
 from ..audit.tasks.catalogue import task_named
@@ -33,8 +34,29 @@ def _change_lines(exported: Exported, folder: Path) -> Iterator[str]:
         )
 
 
+def _network(run: Path, out: Path) -> Summary:
+    about = export_network(run, out)
+    scores = {
+        name: about["alone"][f"test_{name}"]
+        for name in ("accuracy", "f1", "error")
+        if f"test_{name}" in about.get("alone", ())
+    }
+    scored = "".join(f" Alone, its test {name} is {value:.3f}." for name, value in scores.items())
+    text = (
+        f"Wrote the network to {out}. It reads {listed(about['columns'])}, and is {about['share']:.0%} of the "
+        f"run's model.{scored or ' The run has no --test, so it was not scored alone.'}"
+    )
+    return Summary(text, {"out": str(out), **about})
+
+
 def run(arguments: Namespace) -> Summary:
     tune_process()
+    if (arguments.out is None) == (arguments.model is None):
+        raise InputError(
+            "give either --out FILE, for the rows, or --model FOLDER, for the fine-tuned network"
+        )
+    if arguments.model:
+        return _network(arguments.run, arguments.model)
     out = arguments.out
     folder = arguments.run
     suffix = suffix_of(arguments.out).lower()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..audit.auto.plans import AUTO
+from ..audit.commands.fine_tune import fine_tune
 from ..audit.commands.named_data import load_requested, run_named
 from ..audit.commands.own_data import run_named_auto
 from ..audit.commands.request import Request
@@ -15,6 +16,7 @@ from ..audit.loading.own_images import load_own_images
 from ..datasets import DATASETS, is_named
 from ..errors import InputError, require_known
 from ..runtime.process import join_hosts, tune_process
+from ..support.paths import is_remote
 from .arguments import settings_among
 from .summary import Summary, summarize, tell
 
@@ -53,6 +55,10 @@ def run(arguments: Namespace) -> Summary | None:
     data = Path(arguments.data)
     settings = settings_among(arguments)
     given = [field.name for field in dataclasses.fields(DataOptions) if getattr(arguments, field.name)]
+    if arguments.fine_tune and (
+        arguments.distributed or arguments.pixels or not data.exists() or is_remote(arguments.out)
+    ):
+        raise InputError("--fine-tune takes a file or folder of your own, on one host, with a local --out")
     if is_named(arguments.data.lower()) and not (given and data.exists()):
         if unfit := [name for name in given if not (arguments.encoder and name in ("encoder", "image_size"))]:
             need = "needs --encoder on" if unfit[0] == "image_size" else "is for your own data, not for"
@@ -75,4 +81,4 @@ def run(arguments: Namespace) -> Summary | None:
     asked = (arguments.method, arguments.model, arguments.seed, settings)
     place = (arguments.out, arguments.overwrite, arguments.resume)
     folder, metrics = start_own(data, DataOptions.among(vars(arguments)), asked, place, tell)
-    return summarize(metrics, folder)
+    return summarize(fine_tune(folder, False, tell) if arguments.fine_tune else metrics, folder)

@@ -50,7 +50,13 @@ from .noise import (
     tridiagonal_matrix,
 )
 from .parts import factorize_parts, part_dependent_bases, part_weights
-from .posterior import bayes_posterior, bayes_posterior_matrix, gated_ptm, min_norm_ptm, small_loss_gate
+from .posterior import (
+    bayes_posterior,
+    bayes_posterior_matrix,
+    gated_ptm,
+    min_norm_ptm,
+    small_loss_gate,
+)
 from .robust_losses import (
     cores_loss,
     cores_sieve,

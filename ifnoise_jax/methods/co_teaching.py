@@ -11,7 +11,16 @@ from ..core.devices import all_rows, batch_sum, own_rows
 from ..core.simplex import TINY
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Passes, Progress, Recipe, Stage, Views, on_own_rows
+from .protocol import (
+    Method,
+    MethodState,
+    Passes,
+    Progress,
+    Recipe,
+    Stage,
+    Views,
+    on_own_rows,
+)
 
 
 def co_teaching(

@@ -12,7 +12,17 @@ from ..core.simplex import TINY, safe_log
 from ..rows.labels import Labels
 from ..support.settings import About
 from .plain import WarmUp
-from .protocol import Method, MethodState, Passes, Problem, Progress, Recipe, Stage, Views, on_own_rows
+from .protocol import (
+    Method,
+    MethodState,
+    Passes,
+    Problem,
+    Progress,
+    Recipe,
+    Stage,
+    Views,
+    on_own_rows,
+)
 
 _RAMP = 16 / 290  # the paper's share of the epochs over which the unlabelled loss sets in
 

@@ -11,7 +11,13 @@ from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from .plain import WarmUp, warm_up_stage
 from .protocol import Method, MethodState, Progress, Recipe, Stage, on_own_rows
-from .shared.corrections import Revision, RevisionRate, SlackRate, remainder, revision_stage
+from .shared.corrections import (
+    Revision,
+    RevisionRate,
+    SlackRate,
+    remainder,
+    revision_stage,
+)
 
 
 def _ptm_column(state: MethodState, logits: Array, label: Array) -> Array:

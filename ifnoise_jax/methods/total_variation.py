@@ -23,7 +23,16 @@ from ..core.total_variation import mean_over_pairs
 from ..models.outputs import Outputs
 from ..rows.labels import Labels
 from ..support.settings import About
-from .protocol import Method, MethodState, Problem, Progress, Recipe, Stage, class_level, on_own_rows
+from .protocol import (
+    Method,
+    MethodState,
+    Problem,
+    Progress,
+    Recipe,
+    Stage,
+    class_level,
+    on_own_rows,
+)
 from .shared.guarded import Evening, Guarded, Published
 
 Gamma = Annotated[float, About("weight of the total-variation regulariser", 0)]

@@ -11,7 +11,9 @@ import numpy as np
 from jax import Array
 
 from ..errors import InputError, require_known
+from .hub import torch_tensors
 from .layers import exact_gelu
+from .products import dense_layer
 
 TEXT_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "mpnet")
 # Our name for each part of a layer, and the families' names for it.
@@ -44,21 +46,23 @@ class _Layer(nn.Module):
     heads: int
     hidden: int
     epsilon: float
+    products: Any
 
     @nn.compact
     def __call__(self, tokens: Array, bias: Array) -> Array:
         """`tokens` [B x L, width] stay flat, which XLA multiplies quickest. `bias` is [B, heads, L, L]."""
         width = tokens.shape[1]
+        dense = dense_layer(self.products)
         by_head = (len(bias), bias.shape[2], self.heads, -1)
         query, key, value = (
-            nn.Dense(width, name=name)(tokens).reshape(by_head).swapaxes(1, 2)
+            dense(width, name=name)(tokens).reshape(by_head).swapaxes(1, 2)
             for name in ("query", "key", "value")
         )
         weights = jax.nn.softmax(query @ key.swapaxes(2, 3) * query.shape[3] ** -0.5 + bias)
-        attended = nn.Dense(width, name="mix")((weights @ value).swapaxes(1, 2).reshape(tokens.shape))
+        attended = dense(width, name="mix")((weights @ value).swapaxes(1, 2).reshape(tokens.shape))
         tokens = nn.LayerNorm(self.epsilon, name="norm1")(tokens + attended)
-        hidden = exact_gelu(nn.Dense(self.hidden, name="widen")(tokens))
-        return nn.LayerNorm(self.epsilon, name="norm2")(tokens + nn.Dense(width, name="narrow")(hidden))
+        hidden = exact_gelu(dense(self.hidden, name="widen")(tokens))
+        return nn.LayerNorm(self.epsilon, name="norm2")(tokens + dense(width, name="narrow")(hidden))
 
 
 class Bert(nn.Module):
@@ -76,6 +80,7 @@ class Bert(nn.Module):
     depth: int
     epsilon: float = 1e-12
     relative: bool = False
+    products: Any = jnp.float32  # of the dense layers; all else stays in float32
 
     @nn.compact
     def __call__(
@@ -85,24 +90,60 @@ class Bert(nn.Module):
         positions = jnp.arange(ids.shape[1]) if positions is None else positions
         tokens = nn.Embed(self.vocabulary, self.width, name="words")(ids)
         tokens += nn.Embed(self.num_positions, self.width, name="positions")(positions)
-        tokens = nn.LayerNorm(self.epsilon, name="norm")(tokens.reshape(-1, self.width))
+        return self.above(tokens, segments, middle)
+
+    @nn.compact
+    def above(self, embedded: Array, segments: Array, middle: bool = False) -> Array:
+        """All that follows the embeddings [B, L, width]."""
+        tokens = nn.LayerNorm(self.epsilon, name="norm")(embedded.reshape(-1, self.width))
         bias = jnp.where(segments[:, None, :, None] == segments[:, None, None, :], 0.0, -1e9)
         if self.relative:
             distances = nn.Embed(_DISTANCE_BUCKETS, self.heads, name="distances")
-            bias += jnp.moveaxis(distances(jnp.asarray(_distance_buckets(ids.shape[1]))), 2, 0)
+            bias += jnp.moveaxis(distances(jnp.asarray(_distance_buckets(segments.shape[1]))), 2, 0)
         layers = []
         ends = middle * (self.depth // 4)
         for index in range(self.depth - ends):
-            tokens = _Layer(self.heads, self.hidden, self.epsilon, name=f"layer{index}")(tokens, bias)
+            tokens = _Layer(self.heads, self.hidden, self.epsilon, self.products, name=f"layer{index}")(
+                tokens, bias
+            )
             layers.append(tokens)
         tokens = jnp.mean(jnp.stack(layers[ends:]), 0) if middle else tokens
-        return tokens.reshape(*ids.shape, self.width)
+        return tokens.reshape(embedded.shape)
 
 
 def first_position(config: Mapping[str, Any]) -> int:
     """RoBERTa and its heirs count from past their padding token, which in MPNet is always the second."""
     require_known("kind of text encoder", family := str(config.get("model_type")), TEXT_FAMILIES)
     return {"bert": 0, "distilbert": 0, "mpnet": 2}.get(family, (config.get("pad_token_id", 1) or 0) + 1)
+
+
+def _by_plain_names(tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {
+        re.sub(r"^(\w+\.)??(?=embeddings)|^(\w+\.)?(encoder|transformer)\.", "", name)
+        .replace(".gamma", ".weight")
+        .replace(".beta", ".bias"): np.asarray(tensor, np.float32)
+        for name, tensor in tensors.items()
+    }
+
+
+def second_text_shift(tensors: Mapping[str, np.ndarray]) -> np.ndarray:
+    """What the embedding of each token of a pair's second text has more than one of the first. [width]."""
+    stored = _by_plain_names(tensors)
+    types = stored.get(
+        "embeddings.token_type_embeddings.weight", stored["embeddings.word_embeddings.weight"][:1]
+    )
+    return types[:2][-1] - types[0]
+
+
+def hub_layer(layer: Mapping[str, Any], is_mpnet: bool) -> dict[str, np.ndarray]:
+    """One layer's tensors, under BERT's names or MPNet's."""
+    return {
+        name: tensor
+        for ours, theirs in _PARTS.items()
+        for name, tensor in torch_tensors(
+            theirs[2 if is_mpnet and len(theirs) > 2 else 0], layer[ours]
+        ).items()
+    }
 
 
 def load_bert(
@@ -116,12 +157,7 @@ def load_bert(
     )
     if config.get("is_decoder"):
         raise InputError("this model is a decoder, which ifnoise cannot run as a text encoder")
-    stored = {
-        re.sub(r"^(\w+\.)??(?=embeddings)|^(\w+\.)?(encoder|transformer)\.", "", name)
-        .replace(".gamma", ".weight")
-        .replace(".beta", ".bias"): np.asarray(tensor, np.float32)
-        for name, tensor in tensors.items()
-    }
+    stored = _by_plain_names(tensors)
 
     def part(*names: str) -> dict[str, np.ndarray]:
         name = next((name for name in names if f"{name}.weight" in stored), names[0])

@@ -1,20 +1,19 @@
 """DINOv2 (Oquab et al., 2024) in Flax, for frozen features. Its sizes come from the tensors."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ..errors import InputError
 from .hub import DINOV2_PATCH as PATCH
-from .hub import Pretrained
+from .hub import Pretrained, torch_tensors
 from .layers import exact_gelu
 from .pretrained import IMAGENET_SCALING
+from .products import dense_layer
 
 # What its config.json may say, and the one value of each that is implemented.
 _FIXED = {"patch_size": PATCH, "hidden_act": "gelu", "qkv_bias": True, "num_channels": 3}
@@ -26,6 +25,8 @@ _DENSE = {
     "widen": "mlp.fc1",
     "narrow": "mlp.fc2",
 }
+
+_GATED = {"widen": "mlp.weights_in", "narrow": "mlp.weights_out"}
 
 
 class _Block(nn.Module):
@@ -39,7 +40,7 @@ class _Block(nn.Module):
     def __call__(self, tokens: Array, count: int, class_only: bool) -> Array:
         """`tokens` [count x L, width] stay flat, which XLA multiplies quickest."""
         width = tokens.shape[1]
-        dense = functools.partial(nn.Dense, dot_general=functools.partial(_product, self.products))
+        dense = dense_layer(self.products)
         normed = asking = nn.LayerNorm(self.epsilon, name="norm1")(tokens)
         if class_only:
             tokens, asking = (each[:: len(tokens) // count] for each in (tokens, normed))
@@ -57,12 +58,6 @@ class _Block(nn.Module):
         )
 
 
-def _product(dtype: Any, left: Array, right: Array, axes: Any, **options: Any) -> Array:
-    return jax.lax.dot_general(
-        left.astype(dtype), right.astype(dtype), axes, preferred_element_type=jnp.float32
-    )
-
-
 class DinoV2(nn.Module):
     """uint8 images [B, size, size, 3] -> the class token [B, width]."""
 
@@ -75,7 +70,8 @@ class DinoV2(nn.Module):
     products: Any = jnp.float32  # of the blocks' dense layers; all else stays in float32
 
     @nn.compact
-    def __call__(self, images: Array) -> Array:
+    def __call__(self, images: Array, below: int | None = None) -> Array:
+        """With `below`, all the tokens [B, L, width] that enter that block."""
         scaled = (images - IMAGENET_SCALING["mean"]) / IMAGENET_SCALING["deviation"]
         side = images.shape[1] // PATCH
         patches = (
@@ -85,12 +81,23 @@ class DinoV2(nn.Module):
         tokens = (tokens + self.param("positions", nn.initializers.zeros, tokens.shape[1:])).reshape(
             -1, self.width
         )
-        for index in range(self.depth):
+        if below is not None:
+            return self._blocks(tokens, len(images), range(below)).reshape(len(images), -1, self.width)
+        return self._blocks(tokens, len(images), range(self.depth))
+
+    @nn.nowrap
+    def _blocks(self, tokens: Array, count: int, indices: range) -> Array:
+        for index in indices:
             block = _Block(
                 self.hidden, self.heads, self.epsilon, self.gated, self.products, name=f"block{index}"
             )
-            tokens = block(tokens, len(images), class_only=index == self.depth - 1)
-        return nn.LayerNorm(self.epsilon, name="norm")(tokens)
+            tokens = block(tokens, count, class_only=index == self.depth - 1)
+        return nn.LayerNorm(self.epsilon, name="norm")(tokens) if indices.stop == self.depth else tokens
+
+    @nn.compact
+    def above(self, states: Array, first: int) -> Array:
+        """The class token [B, width], from the `states` that are `below` the block `first`."""
+        return self._blocks(states.reshape(-1, self.width), len(states), range(first, self.depth))
 
 
 def _bicubic(source: int, target: int) -> np.ndarray:
@@ -142,7 +149,7 @@ def _built(
         "norm": norm("layernorm"),
     }
     gated = "encoder.layer.0.mlp.weights_in.weight" in tensors
-    layers = _DENSE | ({"widen": "mlp.weights_in", "narrow": "mlp.weights_out"} if gated else {})
+    layers = _DENSE | (_GATED if gated else {})
     depth = sum(name.endswith("norm1.weight") for name in tensors)
     for index in range(depth):
         layer = f"encoder.layer.{index}"
@@ -154,3 +161,20 @@ def _built(
     hidden = len(params["block0"]["widen"]["bias"])
     heads = config.get("num_attention_heads", width // 64)
     return DinoV2(width, depth, hidden, heads, config.get("layer_norm_eps", 1e-6), gated), {"params": params}
+
+
+def hub_tensors(params: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """Some blocks and the last norm, under the names that `load_dinov2` reads."""
+    tensors: dict[str, np.ndarray] = {}
+    for name, block in params.items():
+        if name == "norm":
+            tensors |= torch_tensors("layernorm", block)
+            continue
+        layer = f"encoder.layer.{name.removeprefix('block')}"
+        is_gated = len(block["widen"]["bias"]) != len(block["narrow"]["kernel"])
+        for ours, theirs in (_DENSE | (_GATED if is_gated else {})).items():
+            tensors |= torch_tensors(f"{layer}.{theirs}", block[ours])
+        for number in (1, 2):
+            tensors |= torch_tensors(f"{layer}.norm{number}", block[f"norm{number}"])
+            tensors[f"{layer}.layer_scale{number}.lambda1"] = block[f"scale{number}"]
+    return tensors

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -117,3 +118,11 @@ class Pretrained(NamedTuple):
             }
         except SafetensorError as error:
             raise InputError(f"{file} of the model {self.name} is damaged ({error})") from None
+
+
+def torch_tensors(name: str, layer: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """A dense layer's or a norm's, as PyTorch lays them out."""
+    return {
+        f"{name}.weight": layer["kernel"].T if "kernel" in layer else layer["scale"],
+        f"{name}.bias": layer["bias"],
+    }

@@ -39,7 +39,7 @@ def as_damage(folder: str | Path, *more: type[Exception]) -> Iterator[None]:
         raise InputError(f"the model in {folder} is damaged ({str(error)[:160]})") from None
 
 
-def _nested(flat: dict[str, Any]) -> PyTree:
+def nested(flat: dict[str, Any]) -> PyTree:
     tree: dict[str, Any] = {}
     for name, leaf in flat.items():
         *parents, last = name.split("/")
@@ -59,7 +59,7 @@ def read_model_files(folder: str | Path) -> ModelFiles:
         description = json.loads(text)
         if (version := description["format_version"]) > FORMAT_VERSION:
             raise InputError(f"the model in {folder} is from a newer ifnoise_jax; upgrade to open it")
-        variables = _nested(load(weights))
+        variables = nested(load(weights))
         if not is_intact(description, weights):
             raise InputError(f"the model in {folder} is damaged: its files do not match their checksum")
         shape = tuple(description["input_shape"])

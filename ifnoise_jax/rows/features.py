@@ -38,3 +38,4 @@ class TestSet(NamedTuple):
     features: Features
     labels: Any  # an array of classes; or a `Tagged`
     numbers: np.ndarray  # of its rows in their file, from 1
+    previews: Any = None  # what a pretrained encoder reads of them, until the run's state takes it

@@ -8,6 +8,8 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from ..audit.files.sheets import counted
+
 Item = TypeVar("Item")
 
 
@@ -52,3 +54,7 @@ def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
         for item in items:
             yield item
             progress.advance()
+
+
+def in_minutes(seconds: float) -> str:
+    return counted(max(round(seconds / 60), 1), "minute") if seconds < 7200 else f"{seconds / 3600:.0f} hours"

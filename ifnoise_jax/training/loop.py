@@ -6,8 +6,8 @@ import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -20,12 +20,17 @@ from ..rows.arrays import PyTree
 from ..rows.labels import Labels, SideEvidence
 from ..runtime.compiling import compiler_options
 from ..support.progress import ProgressBar
-from .batch_stream import BatchStream
 from .checkpoints.fingerprint import own_parts, require_same_parts
 from .checkpoints.format_1 import guarded_leaves, is_before_the_guard
 from .checkpoints.older_guards import before_the_floor, with_the_floor
 from .checkpoints.saving import Checkpoints
-from .evaluation import Evaluator, NetworkSnapshot, observed, own_validation_scores, validation_scores
+from .evaluation import (
+    Evaluator,
+    NetworkSnapshot,
+    observed,
+    own_validation_scores,
+    validation_scores,
+)
 from .feed import Feed, select
 from .margins import mean_margins
 from .noise_report import has_memorised
@@ -136,6 +141,11 @@ def compile_step(
     return jax.jit(step, donate_argnums=0, out_shardings=where, compiler_options=options)
 
 
+class Batches(Protocol):
+    def batches(self, skipped: int) -> Iterator[tuple[PyTree, Labels]]:
+        """Each step's inputs and labels, after those that a resumed run has had."""
+
+
 class Watching(NamedTuple):
     """Neither changes the run."""
 
@@ -156,7 +166,7 @@ class Loop:
         devices: Sequence[Any] | None = None,
         checkpoints: Checkpoints | None = None,
         watching: Watching | None = None,
-        stream: BatchStream | None = None,
+        stream: Batches | None = None,
     ) -> None:
         recipe = setup.recipe
         module = setup.module

@@ -180,7 +180,7 @@ def fit_auto(
     )
 
 
-def refit_auto(
+def refitted_blend(
     seed: int,
     task: Task,
     data: Labelled,
@@ -188,8 +188,11 @@ def refit_auto(
     known: np.ndarray,
     tuned: Tuning,
     shown: bool = False,
-) -> Model:
-    """The same learners and blend, on all the evidence: each unit's `posterior` after the reviews."""
+) -> tuple[WeightedMembers, np.ndarray]:
+    """The same learners and blend, on all the evidence: each unit's `posterior` after the reviews.
+
+    With the examples that they were fitted to.
+    """
     offers = offers_for(task)
     is_soft = task.learning.refits_on_soft_targets
     rows = np.r_[tuned.rows, np.setdiff1d(np.flatnonzero(known), tuned.rows)]
@@ -214,4 +217,17 @@ def refit_auto(
     else:
         noise = fit_noise_model(_block(members, [KnownLikelihood(np.log(likelihood.T))], shape), seed)
         blend = WeightedMembers.of([members], noise.mean)
-    return _model(task, blend, data, posterior)
+    return blend, rows
+
+
+def refit_auto(
+    seed: int,
+    task: Task,
+    data: Labelled,
+    posterior: np.ndarray,
+    known: np.ndarray,
+    tuned: Tuning,
+    shown: bool = False,
+) -> Model:
+    blend, rows = refitted_blend(seed, task, data, posterior, known, tuned, shown)
+    return _model(task, blend, data, posterior[data.units_of(rows)])

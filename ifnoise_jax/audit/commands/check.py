@@ -1,5 +1,6 @@
 """`ifnoise check`: newly labelled rows, judged by a finished run."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -86,7 +87,9 @@ def _beliefs(predictor: Predictor, old: State, old_posterior: np.ndarray, data: 
     votes = _renumbered(data.voting, old)
     votes = votes.where(votes.label < num_known).take(np.flatnonzero(is_known))
     old_votes = old.data.votes.where(old.readable[old.task.row_of_unit][old.data.votes.row])
-    probs = task.probabilities(predictor.logits(data.features), old.task)
+    table = data.table
+    previews = table and functools.partial(task.previews, table.rows, table.preprocessing)
+    probs = task.probabilities(predictor.logits(task, data.features, previews), old.task)
     found = batch_beliefs(
         old.task, probs[is_known, :num_known], votes, old_votes, old_posterior, trusted[is_known]
     )

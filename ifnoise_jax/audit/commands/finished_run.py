@@ -15,6 +15,7 @@ from ..files.escaping import unescaped
 from ..inputs.options import FileOptions
 from ..store.format_2 import todays_annotators, todays_metrics
 from .export import exported_rows, for_file, label_studio_tasks
+from .fine_tune import export_network, fine_tune
 from .predict import Predictor
 from .python_arguments import place_of, reading_flags, silent, source_of, table_of
 from .review import review, sheets_of
@@ -193,6 +194,30 @@ class Run:
         review(self.folder, source_of(answers), FileOptions(**spelling), reviewer)
         self.__dict__.pop("_predictor", None)
         return self
+
+    def fine_tune(self, anyway: bool = False) -> "Run":
+        """Does what `ifnoise fine-tune` does: trains the run's encoder on the labels and the reviews.
+
+        Args:
+            anyway: start even if it will take hours on this CPU.
+
+        Returns:
+            This run. `metrics` has `fine_tuned` if the network helped.
+        """
+        fine_tune(self.folder, anyway, silent)
+        self.__dict__.pop("_predictor", None)
+        return self
+
+    def export_model(self, folder: str | Path) -> dict[str, Any]:
+        """Writes the fine-tuned network as a Hugging Face folder.
+
+        Args:
+            folder: new or empty.
+
+        Returns:
+            The `columns` that it reads, and with a test set how it scored `alone`.
+        """
+        return export_network(self.folder, Path(folder))
 
     def check(
         self, data: Any, *, out: str | Path | None = None, overwrite: bool = False, **flags: Any

@@ -15,6 +15,7 @@ from ...training.lost_classes import lost_class_notes
 from ..auto.plans import AUTO
 from ..files import run_files
 from ..files.sheets import row_numbers
+from ..finetuning.budget import cpu_seconds, reading_for
 from ..inference.beliefs import Beliefs
 from ..inputs.options import DataOptions, Source
 from ..loading.opinions import read_opinions
@@ -34,7 +35,15 @@ from .named_images import as_tables
 from .predict import write_preprocessing
 from .request import ORACLE, Request
 from .results import Finished, publishing
-from .states import checked_copy, checked_name, config_of, gather_reviews, labelled_of, paths_start, state_of
+from .states import (
+    checked_copy,
+    checked_name,
+    config_of,
+    gather_reviews,
+    labelled_of,
+    paths_start,
+    state_of,
+)
 
 
 def _on_all_rows(beliefs: Beliefs, readable: np.ndarray) -> Beliefs:
@@ -82,6 +91,9 @@ def _audit(
     metrics = {"choice": learnt.choice, **learnt.metrics}
     state = state_of(request, data, beliefs, metrics, checked, test, opinions)
     state.tuning = learnt.tuning
+    reading = reading_for(task, data.table.preprocessing, state.previews) if data.table else None
+    if reading and request.method == AUTO:
+        state.metrics["fine_tuning_minutes"] = round(cpu_seconds(reading, state.previews) / 60, 1)
     config |= ({"all_settings": learnt.network.settings} if learnt.network else {}) | paths_start(
         data, folder
     )

@@ -1,6 +1,7 @@
 """A run's model on new data, read as its training data was."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -30,6 +31,8 @@ from ..files.run_files import (
 from ..files.sheets import row_numbers
 from ..inputs.labels import examples_of, first_lines
 from ..inputs.options import FileOptions, Source
+from ..inputs.previews import Previews
+from ..store.network import load_network
 from ..tasks.catalogue import stored_task
 from ..tasks.interface import Task
 from ..tasks.records import Predicted
@@ -43,6 +46,7 @@ class NewRows(NamedTuple):
     readable: np.ndarray
     ids: list[str]
     notes: list[str]
+    previews: Callable[[], Previews] | None = None
 
 
 def write_preprocessing(out: Path, data: "OwnData") -> None:
@@ -63,7 +67,7 @@ def write_preprocessing(out: Path, data: "OwnData") -> None:
 
 
 class Predictor:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, with_network: bool = True) -> None:
         self.folder = folder
         self.stored = read_json(folder / CONFIG)
         if self.stored.get("has_no_model"):
@@ -73,6 +77,7 @@ class Predictor:
         if "columns" in read_json(folder / METRICS):
             self.stored = read_json(folder / PREPROCESSING)
         self.files = read_model_files(folder)
+        self.network = load_network(folder) if with_network else None
         self.task = stored_task(self.stored)
         self.id_column = self.stored.get("id")
         num_outputs = self.task.units_per_example * self.task.num_classes
@@ -89,14 +94,28 @@ class Predictor:
         return self._terms is None or any(encoder.settings.get("model") for encoder in encoders)
 
     @functools.cached_property
-    def _network(self) -> Any:
+    def _model(self) -> Any:
         from ...models.stored import load_model
 
         return load_model(self.folder)
 
-    def logits(self, features: Features) -> np.ndarray:
+    @functools.cached_property
+    def backbone(self) -> Any:
+        from ..finetuning.catalogue import stored_backbone
+
+        return self.network and stored_backbone(self.network, self.task)
+
+    def logits(self, task: Task, features: Features, previews: Callable[[], Previews] | None) -> np.ndarray:
+        """Of the rows that `task` is bound to. A fine-tuned network reads their `previews`."""
+        logits = self._frozen_logits(features)
+        if not (self.network and previews):
+            return logits
+        sequences = self.backbone.read(task, previews())
+        return self.network.blended(self.backbone.logits(self.network.params, sequences), logits)
+
+    def _frozen_logits(self, features: Features) -> np.ndarray:
         if self._terms is None:
-            return self._network.logits(features)
+            return self._model.logits(features)
         features.require_shape(self.files.input_shape)
         return logits_in_parts(self._terms, self.files.variables["params"], features)
 
@@ -130,6 +149,7 @@ class Predictor:
             readable,
             [name.strip() for name in sheet.text(id_column)] if id_column else [],
             sheet.notes + notes,
+            lambda: self.task.previews(sheet, preprocessing),
         )
 
     def _array_rows(self, data: Any, spelling: FileOptions) -> NewRows:
@@ -170,11 +190,15 @@ class Predictor:
 
     @property
     def thresholds(self) -> np.ndarray | None:
+        if self.network and self.network.thresholds:
+            return np.array(self.network.thresholds)
         return self.files.variables["params"].get(THRESHOLDS)
 
-    def probabilities(self, task: Task, features: Features) -> np.ndarray:
+    def probabilities(
+        self, task: Task, features: Features, previews: Callable[[], Previews] | None
+    ) -> np.ndarray:
         """[U, K], for the units of `task`."""
-        probs = task.probabilities(self.logits(features))
+        probs = task.probabilities(self.logits(task, features, previews))
         if not np.isfinite(probs).all():
             raise InputError(
                 f"the model in {self.folder} is damaged, or these rows overflow it: it predicts no numbers"

@@ -37,6 +37,7 @@ def audit_labels(
     method: str | None = None,
     model: str | None = None,
     seed: int = 0,
+    fine_tune: bool = False,
     **flags: Any,
 ) -> Run:
     """Does what `ifnoise train DATA` does: fits a model, ranks the labels and writes a run folder.
@@ -50,6 +51,7 @@ def audit_labels(
         method: `auto` by default, or a name from `ifnoise methods`.
         model: the network of a named method.
         seed: the same seed gives the same result.
+        fine_tune: then call the run's `fine_tune`.
         **flags: any other flag of the command, such as `id="ticket"`, `annotator="worker"` or
             `ignore=["note"]`.
             `test` and `votes` may be data frames, `kind` a mapping from column to kind, and `predictions`
@@ -70,7 +72,8 @@ def audit_labels(
     }
     asked = (method, model, seed, settings)
     place = place_of(out, overwrite, resume)
-    return Run(start_own(source, DataOptions.among(flags), asked, place, silent)[0])
+    run = Run(start_own(source, DataOptions.among(flags), asked, place, silent)[0])
+    return run.fine_tune() if fine_tune else run
 
 
 def compare_models(

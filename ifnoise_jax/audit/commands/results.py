@@ -3,7 +3,7 @@
 import contextlib
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from ...errors import InputError
 from ...models.stored import Model
 from ...models.terms import THRESHOLDS
+from ...rows.features import TestSet
 from ..auto.plans import Plan
 from ..files.added_columns import added_names
 from ..files.formats.catalogue import format_of
@@ -27,7 +28,7 @@ from ..review.answer_sheets import conflict_sheet, queue_sheet
 from ..review.conclusions import Conclusion, conclude
 from ..review.reviews import Reviews
 from ..store.folder import RunFolder
-from ..store.state import save_posterior
+from ..store.state import State, save_posterior
 
 
 class Finished(NamedTuple):
@@ -84,6 +85,17 @@ def _model(run: Finished, conclusion: Conclusion) -> Model | None:
     )
 
 
+def _test_scores(state: State, test: TestSet, model: Model) -> dict[str, Any]:
+    logits = model.logits(test.features)
+    tuned = state.fine_tuned
+    if tuned is None:
+        return state.task.test_scores(logits, model.variables["params"].get(THRESHOLDS), test.labels)
+    if tuned.test_logits is None:
+        return {}
+    blended = tuned.weights[0] * tuned.test_logits + tuned.weights[1] * logits
+    return state.task.test_scores(blended, tuned.thresholds, test.labels)
+
+
 def write_report(out: Path, audit: Audit, folder: RunFolder) -> None:
     name = folder.name_to_paste
     page = comparison_page(audit, review_command(name)) if audit.state.compared else report_page(audit, name)
@@ -92,7 +104,11 @@ def write_report(out: Path, audit: Audit, folder: RunFolder) -> None:
 
 @contextlib.contextmanager
 def publishing(
-    folder: RunFolder, reviews: Reviews, run: Finished, config: dict[str, Any] | None
+    folder: RunFolder,
+    reviews: Reviews,
+    run: Finished,
+    config: dict[str, Any] | None,
+    outdated: Sequence[str] = (),
 ) -> Iterator[tuple[Path, Audit]]:
     """Applies the reviews and writes the results. A new run, which has a `config`, then adds its files."""
     conclusion = conclude(reviews.read(), run.seed, folder.name_to_paste)
@@ -101,11 +117,10 @@ def publishing(
     state = audit.state
     metrics = audit.metrics
     if state.test is not None and model and model.input_shape[0]:
-        thresholds = model.variables["params"].get(THRESHOLDS)
-        metrics |= state.task.test_scores(model.logits(state.test.features), thresholds, state.test.labels)
+        metrics |= _test_scores(state, state.test, model)
     asked = reviews.ledger.round(drawn, answers.first_given, conclusion.round_number)
     metrics["round"] = asked["key"]
-    with folder.results(config, metrics, outdated=[CONFLICTS]) as out:
+    with folder.results(config, metrics, outdated=[CONFLICTS, *outdated]) as out:
         if model:
             model.save(out)
         if not state.compared:

@@ -60,6 +60,21 @@ def _take_answers(path: Path, source: Any, options: FileOptions, reviews: Review
             )
 
 
+def finished(path: Path, config: dict[str, Any], state: State, began: float) -> Finished:
+    request = request_of(config)
+    values = request.values_of_files(state.class_names, len(state.readable))
+    if "confidence" in values:
+        values["confidence"] = np.asarray(values["confidence"])[state.readable]
+    has_model = not config.get("has_no_model")
+    return Finished(
+        request.plan.with_values(values) if has_model else None,
+        request.seed,
+        load_model(path) if has_model and not read_json(path / METRICS)["reviewed"] else None,
+        lambda: table_of_run(path, state, config),
+        began,
+    )
+
+
 def review(
     path: Path, source: Any = None, options: FileOptions | None = None, reviewer: str | None = None
 ) -> dict[str, Any]:
@@ -70,21 +85,8 @@ def review(
     with folder.claimed((), ()):
         state = load_state(path)
         reviews = Reviews(path, state)
-        request = request_of(config)
         _take_answers(path, source, options or FileOptions(), reviews, reviewer_name(reviewer))
-        values = request.values_of_files(state.class_names, len(state.readable))
-        if "confidence" in values:
-            values["confidence"] = np.asarray(values["confidence"])[state.readable]
-        has_model = not config.get("has_no_model")
-        model = load_model(path) if has_model and not read_json(path / METRICS)["reviewed"] else None
-        run = Finished(
-            request.plan.with_values(values) if has_model else None,
-            request.seed,
-            model,
-            lambda: table_of_run(path, state, config),
-            began,
-        )
-        with publishing(folder, reviews, run, None) as (_, audit):
+        with publishing(folder, reviews, finished(path, config, state, began), None) as (_, audit):
             return audit.metrics
 
 

@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
@@ -16,9 +17,17 @@ from ...errors import InputError
 from ...rows.arrays import PyTree
 from ...runtime.cache import cache_folder
 from ...runtime.compiling import options_for_encoders
+from ...runtime.hardware import multiplies_in_bfloat16
 
 # Some of the rows that were asked for, and their features.
 Computed = Iterator[tuple[Sequence[int], Iterable[np.ndarray]]]
+
+
+_AGREEMENT = 0.999  # the least cosine with float32's features
+
+
+def _unit(features: np.ndarray) -> np.ndarray:
+    return features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-9)
 
 
 def on_every_device(function: Callable[..., Any], variables: PyTree) -> Callable[..., np.ndarray]:
@@ -29,6 +38,20 @@ def on_every_device(function: Callable[..., Any], variables: PyTree) -> Callable
     placed = jax.device_put(variables, whole)
     jitted = jax.jit(function, compiler_options=options_for_encoders())
     return lambda *arrays: np.asarray(jitted(placed, *jax.device_put(arrays, split)))
+
+
+def quickest_forward(
+    forward_for: Callable[[Any], Callable[..., np.ndarray]], is_long: bool, sample: Sequence[np.ndarray]
+) -> Callable[..., np.ndarray]:
+    """With bfloat16 products, if they are quicker here and give nearly float32's features for the `sample`.
+
+    Only a run that `is_long` repays compiling both.
+    """
+    full = forward_for(jnp.float32)
+    if not (is_long and multiplies_in_bfloat16()):
+        return full
+    half = forward_for(jnp.bfloat16)
+    return half if (_unit(half(*sample)) * _unit(full(*sample))).sum(-1).min() >= _AGREEMENT else full
 
 
 def two_at_a_time(work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:

@@ -4,37 +4,37 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from ...models import dinov2
 from ...models.hub import Pretrained
-from ...runtime.hardware import multiplies_in_bfloat16
 from ...runtime.padding import pad_to
 from ...support.images import Levels, Picture
 from ...support.progress import with_progress
-from .frozen import Computed, cached_features, content_key, on_every_device, two_at_a_time
+from .frozen import (
+    Computed,
+    cached_features,
+    content_key,
+    on_every_device,
+    quickest_forward,
+    two_at_a_time,
+)
 
 _IMAGES_A_CPU, _IMAGES_AN_ACCELERATOR = 4, 64  # in a batch: to stay in cache, and to keep it busy
 _WEIGHT = 4.0  # the length of an image's features, where a numeric column's is about 1
-_WORTH_TWO_PROGRAMS, _AGREEMENT = 200, 0.999  # images; the least cosine with float32's features
+_WORTH_TWO_PROGRAMS = 200  # images
 
 Reader = Callable[[int], np.ndarray | None]  # a row -> its pixels, if it has any
 Forward = Callable[[np.ndarray], np.ndarray]
 
 
-def _unit(features: np.ndarray) -> np.ndarray:
-    return features / np.maximum(np.linalg.norm(features, axis=-1, keepdims=True), 1e-9)
-
-
 def _forward_for(source: Pretrained, size: int, count: int, sample: np.ndarray) -> Forward:
-    """In bfloat16, if that is quicker here and gives nearly float32's features for the `sample`."""
     module, variables = dinov2.load_dinov2(source, size)
-    full = on_every_device(module.apply, variables)
-    if count < _WORTH_TWO_PROGRAMS or not multiplies_in_bfloat16():
-        return full
-    half = on_every_device(module.clone(products=jnp.bfloat16).apply, variables)
-    return half if (_unit(half(sample)) * _unit(full(sample))).sum(1).min() >= _AGREEMENT else full
+    return quickest_forward(
+        lambda products: on_every_device(module.clone(products=products).apply, variables),
+        count >= _WORTH_TWO_PROGRAMS,
+        [sample],
+    )
 
 
 def _key(identity: object, picture: Picture) -> bytes | None:

@@ -13,10 +13,18 @@ from ...errors import InputError
 from ...models.bert import load_bert
 from ...models.hub import WEIGHTS, Pretrained
 from ...support.progress import with_progress
-from .frozen import Computed, cached_features, content_key, on_every_device, two_at_a_time
+from .frozen import (
+    Computed,
+    cached_features,
+    content_key,
+    on_every_device,
+    quickest_forward,
+    two_at_a_time,
+)
 from .sentence_recipes import MOST_TOKENS, Recipe, Step, head_of, recipe_of
 
 _TOKENS_A_DEVICE = 1024
+_WORTH_TWO_PROGRAMS = 100  # batches
 _ROW_LENGTHS = (64, 128, 256, MOST_TOKENS)
 _CHARACTERS_A_TOKEN = 40  # no token is longer, so the rest of a text need not be tokenized
 
@@ -79,7 +87,6 @@ class SentenceEncoder:
             module, variables = load_bert(self.config, self.source.tensors(), self.recipe.first_position)
         except KeyError as error:
             raise InputError(f"{self.source.name} is not a BERT-family model: it lacks {error}") from None
-        forward = on_every_device(functools.partial(module.apply, middle=middle), variables)
         batches = []
         for shorter, room in zip((0, *_ROW_LENGTHS), _ROW_LENGTHS, strict=False):
             texts = [text for text in wanted if shorter < len(ids[text]) <= room]
@@ -89,8 +96,7 @@ class SentenceEncoder:
             count = jax.local_device_count() * (_TOKENS_A_DEVICE // room if len(rows) > 4 else 1)
             batches += [((count, room), rows[start : start + count]) for start in range(0, len(rows), count)]
 
-        def encoded(batch: tuple[tuple[int, int], list[list[int]]]) -> tuple[list[int], list[np.ndarray]]:
-            shape, rows = batch
+        def packed(shape: tuple[int, int], rows: list[list[int]]) -> tuple[dict[int, Any], list[np.ndarray]]:
             tokens, segments, positions = np.zeros((3, *shape), np.int32)
             spans = {}
             for line, row in enumerate(rows):
@@ -99,7 +105,17 @@ class SentenceEncoder:
                     tokens[span] = ids[text]
                     segments[span] = len(spans)
                     positions[span] = range(len(ids[text]))
-            outputs = forward(tokens, segments, positions)
+            return spans, [tokens, segments, positions]
+
+        def forward_for(products: Any) -> Callable[..., np.ndarray]:
+            apply = functools.partial(module.clone(products=products).apply, middle=middle)
+            return on_every_device(apply, variables)
+
+        forward = quickest_forward(forward_for, len(batches) >= _WORTH_TWO_PROGRAMS, packed(*batches[0])[1])
+
+        def encoded(batch: tuple[tuple[int, int], list[list[int]]]) -> tuple[list[int], list[np.ndarray]]:
+            spans, arrays = packed(*batch)
+            outputs = forward(*arrays)
             return list(spans), [head(text, outputs[span]).astype(np.float32) for text, span in spans.items()]
 
         return two_at_a_time(encoded, with_progress(batches, f"Encoding {len(wanted):,} texts"))

@@ -21,12 +21,14 @@ PREPROCESSING, PREPROCESSING_ARRAYS = "preprocessing.json", "preprocessing.safet
 ISSUES, ANNOTATORS, REPORT, QUEUE = "label_issues.csv", "annotators.csv", "report.html", "review_queue.csv"
 STATE, STATE_ARRAYS, EXAMPLES = "state.json", "state.safetensors", "examples.parquet"
 CONFLICTS, POSTERIOR = "review_conflicts.csv", "posterior.safetensors"
+NETWORK, NETWORK_WEIGHTS = "network.json", "network.safetensors"
+TEST_EXAMPLES = "test_examples.parquet"
 REVIEWS = "reviews.jsonl"  # the user's work: only ever added to
 
 OF_EVERY_RUN = (CONFIG, METRICS, MATRIX, DESCRIPTION, WEIGHTS)
 OF_A_NETWORK = (HISTORY, PICTURE)
 OF_AN_AUDIT = (PREPROCESSING, PREPROCESSING_ARRAYS, ISSUES, REPORT)
-OF_A_REVIEW = (QUEUE, CONFLICTS, STATE, STATE_ARRAYS, EXAMPLES, POSTERIOR)
+OF_A_REVIEW = (QUEUE, CONFLICTS, STATE, STATE_ARRAYS, EXAMPLES, TEST_EXAMPLES, POSTERIOR)
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -57,7 +57,7 @@ class Previews:
             kind = KINDS[encoder.kind]
             name = encoder.column
             if kind.picture:
-                found = (kind.picture(sheet, name, row) for row in range(len(sheet)))
+                found = (kind.picture(sheet, sheet.require(name), row) for row in range(len(sheet)))
                 examples.pictures[name] = [
                     each.absolute() if isinstance(each, Path) else each for each in found
                 ]
@@ -109,7 +109,7 @@ class Previews:
         parquet.write_table(pa.table(columns), path)
 
     @classmethod
-    def load(cls, path: Path, levels: Levels | None, pixels: np.ndarray) -> "Previews":
+    def load(cls, path: Path, levels: Levels | None, pixels: np.ndarray | None) -> "Previews":
         with parquet.ParquetFile(path) as stored:
             columns = stored.read().to_pydict()
         examples = cls(columns["id"], levels=levels, pixels=pixels)

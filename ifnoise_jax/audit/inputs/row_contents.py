@@ -8,7 +8,14 @@ import numpy as np
 
 from ...rows.labels import Votes
 from ...support.images import Picture
-from ..data.contents import FEATURES, VOTES, Contents, cell_digests, digest_of_bytes, row_digests
+from ..data.contents import (
+    FEATURES,
+    VOTES,
+    Contents,
+    cell_digests,
+    digest_of_bytes,
+    row_digests,
+)
 from ..files.sheets import folded
 from .previews import Previews
 from .table_features import Table

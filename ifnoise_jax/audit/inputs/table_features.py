@@ -12,7 +12,12 @@ from ...rows.features import Features
 from ...rows.labels import Votes
 from ..encoders.interface import UNUSED, Column, Encoder
 from ..encoders.kinds import KINDS
-from ..encoders.preprocessing import Preprocessing, fit_for_showing, fit_preprocessing, nothing_to_learn
+from ..encoders.preprocessing import (
+    Preprocessing,
+    fit_for_showing,
+    fit_preprocessing,
+    nothing_to_learn,
+)
 from ..files.sheets import Sheet
 from .grouping import grouping_column, numbered_groups, stretches_of_time
 from .mistaken_flags import giveaways

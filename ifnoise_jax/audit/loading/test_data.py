@@ -54,7 +54,11 @@ def _test_table(test: Source, reading: DataOptions, data: OwnData, table: Table)
     source = VoteSource.to_score(
         sheet, first_lines(sheet, row_of_line), columns, reading, row_of_line, task.types
     )
-    return task.read_test(source, table.preprocessing, data.voting.annotators, data.notes)
+    found = task.read_test(source, table.preprocessing, data.voting.annotators, data.notes)
+    if not any(encoder.settings.get("model") for encoder in table.preprocessing.used):
+        return found
+    rows = table.preprocessing.as_trained(source.rows).take(found.numbers - 1)
+    return found._replace(previews=task.of_test(found).previews(rows, table.preprocessing))
 
 
 def read_test(source: Source, reading: DataOptions, data: OwnData) -> TestSet | None:

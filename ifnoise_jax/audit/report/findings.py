@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...support.progress import in_minutes
 from ..data.duplicates import Oddities
 from ..data.labelled import ROWS_TO_JUDGE_A_CLASS
 from ..files.sheets import counted, listed
@@ -14,6 +15,7 @@ from ..inference.label_issues import NO_SIGNAL
 from ..inference.support import SHOWN
 from ..tasks.records import Wording
 
+_ROWS_WORTH_FINE_TUNING = 1000
 _WORTH_A_ROUND = 0.1  # of its reviews find a wrong label
 
 
@@ -195,3 +197,16 @@ def unsettled_findings(metrics: Mapping[str, Any], beliefs: Beliefs) -> Iterator
             "here "
             "shows which, so only reviews can settle it, and `ifnoise export` keeps such labels."
         )
+
+
+def network_findings(metrics: Mapping[str, Any], folder: str, has_signal: bool) -> Iterator[str]:
+    command = f"`ifnoise fine-tune {shlex.quote(folder)}`"
+    if tuned := metrics.get("fine_tuned"):
+        basis = f"{counted(tuned['reviews'], 'review')} and the labels" if tuned["reviews"] else "the labels"
+        yield f"The fine-tuned {tuned['encoder']} counts for {tuned['share']:.0%} of the model, as chosen on {basis} out of fold."
+        if (more := metrics["reviewed"] - tuned["reviews"]) > 0:
+            yield f"It has not learnt from the last {counted(more, 'review')}; {command} would teach it."
+    elif "fine_tuning_minutes" in metrics and has_signal and metrics["rows"] >= _ROWS_WORTH_FINE_TUNING:
+        when = "now that there are reviews" if metrics["reviewed"] else "above all after some reviews"
+        wait = in_minutes(60 * metrics["fine_tuning_minutes"])
+        yield f"With this many rows, {command} often adds a few points, {when}. It takes about {wait} on a CPU."

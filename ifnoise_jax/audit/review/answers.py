@@ -65,6 +65,13 @@ class Answers:
     def __iter__(self) -> Iterator[Answer]:
         return (each for answers in self.by_row.values() for each in answers)
 
+    def without(self, is_left_out: np.ndarray) -> "Answers":
+        """As if some rows [N] had never been asked. The others then measure nothing."""
+        if not is_left_out.any():
+            return self
+        by_row = {row: own for row, own in self.by_row.items() if not is_left_out[row]}
+        return Answers(self.state, by_row, self.first_given, [], 0, [])
+
     @functools.cached_property
     def true_label(self) -> np.ndarray:
         """[N]: the class on which a row's answers agree, or CANNOT_TELL, DISPUTED or UNANSWERED."""

@@ -27,7 +27,15 @@ from ..files.run_files import (
     write_json,
 )
 from .format_2 import todays_metrics
-from .ownership import Owned, digest_of, is_a_runs_config, is_edited, is_whole, owned_files, record
+from .ownership import (
+    Owned,
+    digest_of,
+    is_a_runs_config,
+    is_edited,
+    is_whole,
+    owned_files,
+    record,
+)
 
 _SCRATCH, _LOCK = ".ifnoise-writing", ".ifnoise-lock"
 

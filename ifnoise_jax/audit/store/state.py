@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -26,6 +26,7 @@ from ..files.run_files import (
     POSTERIOR,
     STATE,
     STATE_ARRAYS,
+    TEST_EXAMPLES,
     read_json,
     write_json,
 )
@@ -37,10 +38,32 @@ from ..tasks.interface import Task
 from ..tasks.records import UnitLabels
 from . import format_2, format_3
 
+
+class FineTuned(NamedTuple):
+    """What a refit needs of the network, which it does not run."""
+
+    before: Beliefs  # without its opinion
+    weights: list[float]  # of its logits, and of `auto`'s
+    thresholds: np.ndarray | None
+    test_logits: np.ndarray | None
+
+
 # The only types that a stored state can name.
 _RECORDS: dict[str, Any] = {
     each.__name__: each
-    for each in (Beliefs, Contents, Features, Labelled, Oddities, Support, TestSet, Tuning, UnitLabels, Votes)
+    for each in (
+        Beliefs,
+        Contents,
+        Features,
+        FineTuned,
+        Labelled,
+        Oddities,
+        Support,
+        TestSet,
+        Tuning,
+        UnitLabels,
+        Votes,
+    )
 }
 
 
@@ -66,6 +89,8 @@ class State:
     # Other models' predictions, by name: probabilities [N, K] that judge the labels; labels [N] to score.
     opinions: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     compared: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    test_previews: Previews | None = None
+    fine_tuned: FineTuned | None = None
 
     @property
     def class_names(self) -> list[str]:
@@ -162,16 +187,19 @@ def save_state(folder: Path, state: State) -> None:
     fields = {
         field.name: getattr(state, field.name)
         for field in dataclasses.fields(State)
-        if field.name != "previews"
+        if not field.name.endswith("previews")
     }
     description = {
         "format_version": FORMAT_VERSION,
         "state": _packed(fields, arrays),
         "levels": state.previews.levels,
+        "shows_test_rows": state.test_previews is not None,
     }
     (folder / STATE_ARRAYS).write_bytes(stored := save(arrays))
     write_json(folder / STATE, sealed(description, stored))
     state.previews.save(folder / EXAMPLES)
+    if state.test_previews:
+        state.test_previews.save(folder / TEST_EXAMPLES)
 
 
 def save_posterior(folder: Path, beliefs: Beliefs) -> None:
@@ -207,6 +235,8 @@ def load_state(folder: Path) -> State:
             fields = format_2.todays_state(fields, previews)
         if version <= 3:
             fields = format_3.todays_state(fields)
+        if description.get("shows_test_rows"):
+            fields["test_previews"] = Previews.load(folder / TEST_EXAMPLES, description["levels"], None)
         return State(previews=previews, **fields)
     except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
         raise InputError(

@@ -24,7 +24,7 @@ from ..data.folds import Folds
 from ..data.labelled import Labelled, require_affordable
 from ..encoders.preprocessing import Applied, Preprocessing
 from ..files.run_files import write_matrix
-from ..files.sheets import OwnVotes, Sheet, counted, listed
+from ..files.sheets import OwnVotes, Sheet, counted, listed, row_numbers
 from ..files.voting import label_text
 from ..inputs.labels import means_cannot_tell, votes_in
 from ..inputs.options import FileOptions, Source
@@ -36,6 +36,7 @@ from .codebook import Codebook
 from .records import (
     Columns,
     ExportSource,
+    HubHead,
     Judged,
     Judgement,
     Learning,
@@ -73,6 +74,7 @@ class Task(Units):
     pools_with_predictions: ClassVar[bool] = False  # by `cross_unit_opinion` and `pool`
     merges_copies: ClassVar[bool] = False  # its `folds` judge exact copies as one row
     reads_conll: ClassVar[bool] = False  # .conll files, and so .txt and .tsv too
+    tags_words: ClassVar[bool] = False  # each of a row's `page_words` is an example
     asks_for_spans: ClassVar[bool] = False  # among a labelling tool's questions
     offers: ClassVar[Collection[str]] = ()  # of "methods", "arrays" and "compare"
 
@@ -153,6 +155,17 @@ class Task(Units):
         """What a reviewer sees of each row, and what an answer knows it by."""
         return table_contents(table, features.dense, ids, votes._replace(row=self.row_of_unit[votes.row]))
 
+    def previews(self, rows: Sheet, fitted: Preprocessing) -> Previews:
+        """What a pretrained encoder reads of this task's own `rows`."""
+        return Previews.of_table(row_numbers(len(rows)), rows, fitted)
+
+    def of_test(self, test: TestSet) -> Task:
+        """Bound to a test set's rows."""
+        is_bound = isinstance(test.labels, UnitLabels)
+        return dataclasses.replace(
+            test.labels.task if is_bound else self, types=self.types, num_rows=len(test.numbers)
+        )
+
     def read_truth(self, source: VoteSource) -> Any:
         """True labels, as `truth_scores` takes them."""
         voting = self.read_votes(source)
@@ -210,6 +223,18 @@ class Task(Units):
     def pool(self, posterior: np.ndarray, probs: np.ndarray, votes: Votes, trusted: np.ndarray) -> np.ndarray:
         """The posterior, pooled with the predictions where the label model is known to lean."""
         return posterior
+
+    def targets_of(self, numbers: np.ndarray) -> np.ndarray:
+        """[U, K]: what a network should give for the rows' labels [N]. Zeros where there is none."""
+        return (self.codebook.of_units(numbers)[:, None] == np.arange(self.num_classes)).astype(np.float32)
+
+    def label_likelihood(self, beliefs: Beliefs) -> np.ndarray:
+        """[U, K]: p(a unit's labels | its true class), up to a factor."""
+        ratios = (beliefs.posterior + 1e-6) / (beliefs.probs + 1e-6)
+        return ratios / ratios.max(1, keepdims=True)
+
+    def hub_head(self) -> HubHead:
+        return HubHead(self.output_names, np.eye(len(self.output_names)), "single_label_classification")
 
     def thresholds(self, probs: np.ndarray, posterior: np.ndarray) -> np.ndarray | None:
         """For `decode`, from a model's out-of-fold `probs` [U, K]."""
@@ -391,7 +416,7 @@ class Task(Units):
         """New rows' labels, by a run's `Predictor`."""
         rows = model.read_rows(data, options)
         task = dataclasses.replace(self, num_rows=len(rows.readable))
-        probs = model.probabilities(task, rows.features)
+        probs = model.probabilities(task, rows.features, rows.previews)
         columns, labels = task.predicted(probs, model.thresholds)
 
         def where_readable(cells: list[Any]) -> list[Any]:

@@ -43,6 +43,15 @@ class Learning(NamedTuple):
     refits_on_soft_targets: bool = False  # after reviews; else on the posterior as a likelihood
 
 
+class HubHead(NamedTuple):
+    """A network's outputs, as `transformers` wants them: its logits @ mixing + offset."""
+
+    names: list[str]
+    mixing: np.ndarray
+    problem_type: str
+    offset: float = 0.0
+
+
 class VoteSource(NamedTuple):
     """Where a file's labels are."""
 

@@ -11,7 +11,15 @@ from typing import Any, NamedTuple
 
 from ....errors import InputError
 from ..escaping import escaped, unescaped
-from ..grids import ROWS_TO_SEARCH, NumberedRow, Placement, filled, header_index, header_rank, tabulate
+from ..grids import (
+    ROWS_TO_SEARCH,
+    NumberedRow,
+    Placement,
+    filled,
+    header_index,
+    header_rank,
+    tabulate,
+)
 from ..limits import MAX_BYTES, read_text, require_size, write_text
 from ..sheets import ReaderOptions, Sheet
 

@@ -10,7 +10,12 @@ from ...files.class_names import UNKNOWN, Classes
 from ...files.sheets import Sheet, listed
 from ...files.voting import labels_of
 from ...inputs.options import DataOptions
-from ...inputs.predictions import LABEL_NAMES, PredictionSource, class_columns, probability_columns
+from ...inputs.predictions import (
+    LABEL_NAMES,
+    PredictionSource,
+    class_columns,
+    probability_columns,
+)
 
 _ROUNDING = 0.05  # by which probabilities may pass 1 in sum
 

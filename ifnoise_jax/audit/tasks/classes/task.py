@@ -24,7 +24,17 @@ from ...inputs.labels import means_cannot_tell, votes_in
 from ...inputs.predictions import PredictionSource
 from ..codebook import Codebook
 from ..interface import Task
-from ..records import Columns, Judged, Judgement, Learning, Listing, Suspect, VoteSource, Voting, Wording
+from ..records import (
+    Columns,
+    Judged,
+    Judgement,
+    Learning,
+    Listing,
+    Suspect,
+    VoteSource,
+    Voting,
+    Wording,
+)
 from .predictions import class_predictions
 from .reading import class_votes, test_set_of, without
 

@@ -18,7 +18,16 @@ from ...files.tag_cells import NO_TAGS
 from ...inference.beliefs import bounded_doubt
 from ...inputs.labels import cells_in
 from ..interface import Task
-from ..records import DOUBTFUL, Columns, Judged, Listing, Suspect, UnitLabels, listing_of, rounded_doubts
+from ..records import (
+    DOUBTFUL,
+    Columns,
+    Judged,
+    Listing,
+    Suspect,
+    UnitLabels,
+    listing_of,
+    rounded_doubts,
+)
 from .spans import Findings, Spans, argmax_by_group
 
 if TYPE_CHECKING:

@@ -23,10 +23,25 @@ from ...files.tag_cells import NO_TAGS, split_further, tags_in
 from ...inputs.predictions import PredictionSource, class_columns, probability_columns
 from ...inputs.previews import Previews
 from ...inputs.table_features import Table
-from ..marks.predictions import as_frame, label_columns_in, on_units, one_hot, predicted_labels
+from ..marks.predictions import (
+    as_frame,
+    label_columns_in,
+    on_units,
+    one_hot,
+    predicted_labels,
+)
 from ..marks.spans import Findings, Spans
 from ..marks.task import MarkTask, means_nothing
-from ..records import Columns, Judged, Learning, Listing, VoteSource, Voting, Wording
+from ..records import (
+    Columns,
+    HubHead,
+    Judged,
+    Learning,
+    Listing,
+    VoteSource,
+    Voting,
+    Wording,
+)
 from ..units import Units
 from .reading import COLUMNS, LISTS, tag_answers, tag_labels
 
@@ -198,6 +213,10 @@ class TagTask(MarkTask):
         # The best is noisy, so go halfway to where the tag is predicted as often as it is believed.
         as_often = (truth.sum(0).round().astype(int) - 1).clip(0)
         return np.take_along_axis(midpoints, np.array([half_f1.argmax(0), as_often]), 0).mean(0)
+
+    def hub_head(self) -> HubHead:
+        log_odds = np.kron(np.eye(len(self.types)), [[-1], [1]])
+        return HubHead(self.output_names, log_odds, "multi_label_classification")
 
     def transition_matrix(self, posterior: np.ndarray, given: np.ndarray) -> np.ndarray:
         """[tags, 2, 2], with no before yes."""

@@ -9,7 +9,13 @@ from ...files.sheets import Sheet
 from ...files.tag_cells import listed_tags
 from ...inputs.predictions import PredictionSource, class_columns
 from ..interface import Task
-from ..marks.predictions import as_frame, label_columns_in, on_units, one_hot, predicted_labels
+from ..marks.predictions import (
+    as_frame,
+    label_columns_in,
+    on_units,
+    one_hot,
+    predicted_labels,
+)
 
 
 def _listed_probabilities(sheet: Sheet, columns: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -50,7 +50,12 @@ from ..records import (
     Wording,
 )
 from ..units import ranges
-from .chain import non_maximum_suppression, sequence_probability, span_marginals, valid_sequence
+from .chain import (
+    non_maximum_suppression,
+    sequence_probability,
+    span_marginals,
+    valid_sequence,
+)
 from .features import encode_words, fit_words
 from .findings import WRONG_BOUNDS, errors_of_spans
 from .predictions import word_predictions
@@ -96,6 +101,7 @@ class TokenTask(MarkTask):
     # penalty grows faster than the words.
     learning = Learning(learners=("linear",), rescales_features=False, rows_to_tune=100_000)
     editor = "spans"
+    tags_words = True
     reads_conll = True
     asks_for_spans = True
 
@@ -253,12 +259,17 @@ class TokenTask(MarkTask):
     def copy_features(self, features: Features) -> np.ndarray:
         return np.zeros((self.num_rows, 0))
 
+    def _previews(self, ids: Sequence[str]) -> Previews:
+        return Previews(ids, {"text": [*map(" ".join, self.sentences)]})
+
+    def previews(self, rows: Sheet, fitted: Preprocessing) -> Previews:
+        return self._previews(row_numbers(self.num_rows))
+
     def contents(
         self, table: Table | None, features: Features, ids: Sequence[str], votes: Votes
     ) -> tuple[Previews, Contents]:
-        previews = Previews(ids, {"text": [*map(" ".join, self.sentences)]})
         cells = {"words": [*map(json.dumps, self.sentences)]}
-        return previews, contents_of(cells, {}, ["words"], features.dense, ids, votes)
+        return self._previews(ids), contents_of(cells, {}, ["words"], features.dense, ids, votes)
 
     def read_predictions(self, source: PredictionSource) -> tuple[np.ndarray, list[str]]:
         return word_predictions(self, source)
@@ -384,7 +395,8 @@ class TokenTask(MarkTask):
         worded = words_in(sheet, is_raw, [id_column or ""])
 
         task = self.of_worded(self.types, worded, self.spelling)
-        probs = model.probabilities(task, encode_words(model.preprocessing.encoders[0], task, ids))
+        features = encode_words(model.preprocessing.encoders[0], task, ids)
+        probs = model.probabilities(task, features, lambda: task._previews(ids))
         labels = task.decode(probs)
         tags = task.written_tags(labels, self.spelling["form"])
         columns: Columns = {"id": ids}

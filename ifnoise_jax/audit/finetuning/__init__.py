@@ -1,0 +1,1 @@
+"""Training a run's pretrained encoder on all its evidence."""

@@ -1,0 +1,42 @@
+"""Dense layers whose products may be rounded to bfloat16, forwards and backwards. Sums stay in float32."""
+
+import functools
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+
+def _matmul(left: Array, right: Array) -> Array:
+    return jnp.matmul(left, right, preferred_element_type=jnp.float32)
+
+
+def _forward(rows: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
+    rounded = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    return _matmul(*rounded), rounded
+
+
+def _backward(rounded: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    """JAX's own rule would multiply a float32 gradient, at float32's speed."""
+    rows, kernel = rounded
+    gradient = gradient.astype(jnp.bfloat16)
+    return _matmul(gradient, kernel.T), _matmul(rows.T, gradient)
+
+
+@jax.custom_vjp
+def _rounded_product(rows: Array, kernel: Array) -> Array:
+    return _forward(rows, kernel)[0]
+
+
+_rounded_product.defvjp(_forward, _backward)
+
+
+def dense_layer(products: Any) -> Any:
+    """`nn.Dense` for inputs [rows, width]."""
+    if products == jnp.float32:
+        return nn.Dense
+    return functools.partial(
+        nn.Dense, dot_general=lambda rows, kernel, *_, **__: _rounded_product(rows, kernel)
+    )

@@ -1,0 +1,231 @@
+"""Fine-tuning, on tiny encoders with random weights."""
+
+import json
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file
+from scipy.special import softmax
+
+from ifnoise_jax import InputError, audit_labels, load_run
+from ifnoise_jax.audit.commands.predict import Predictor
+from ifnoise_jax.audit.finetuning import budget, fitting, recipe
+from ifnoise_jax.audit.finetuning.choosing import HeldOut, Mixing, chosen_mixing
+from ifnoise_jax.audit.finetuning.sequences import Sequences
+from ifnoise_jax.audit.store.state import load_state
+from ifnoise_jax.models.bert import load_bert
+from ifnoise_jax.models.products import dense_layer
+from tests.helpers import TOPICS, tickets
+from tests.stand_ins import tiny_bert, tiny_dinov2
+from tests.tasks.made import FILLERS, NAMES, of_words, sentences
+
+WORDS = " ".join([*TOPICS.values(), *FILLERS, *NAMES["PER"], *NAMES["LOC"]]).lower().split()
+
+
+@pytest.fixture
+def quick(monkeypatch):
+    """Two folds, a rate that suits random weights, and a network that is always kept."""
+    monkeypatch.setattr(budget, "_TOKENS_FOR_FIVE_FOLDS", 0)
+    monkeypatch.setattr(budget, "_MOST_EPOCHS", 12)
+    monkeypatch.setattr(fitting, "_RATE", 1e-2)
+    monkeypatch.setattr(recipe, "chosen_mixing", lambda *held_out: Mixing(0.5, 0.9, 0.1))
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    return tiny_bert(tmp_path / "bert", WORDS, longest=24)
+
+
+def held_out(network, auto, weight):
+    logits = [np.log(np.tile([share, 1 - share], (10, 1))) for share in (*network, auto)]
+    return HeldOut(np.array(logits[:-1]), logits[-1], np.tile([1.0, 0.0], (10, 1)), np.full(10, weight))
+
+
+def test_the_blend_follows_the_held_out_evidence():
+    assert chosen_mixing(held_out([0.6], 0.9, 0.1), None) is None
+    by_labels = chosen_mixing(held_out([0.9], 0.6, 0.1), None)
+    assert by_labels.review_share == 0 and by_labels.network > 3 * by_labels.auto
+    taught = chosen_mixing(held_out([0.6], 0.7, 0.1), held_out([0.3, 0.6, 0.9], 0.4, 20))
+    assert taught.review_share > 0.9 and taught.network > 3 * taught.auto
+    assert chosen_mixing(held_out([0.9], 0.8, 0.1), held_out([0.3, 0.3, 0.3], 0.9, 20)) is None
+
+
+def test_every_example_gets_one_slot_that_reads_its_own_tokens():
+    lengths = np.random.default_rng(0).integers(1, 30, 600)
+    sequences = Sequences(
+        lengths,
+        lambda row: np.full((lengths[row], 1), row),
+        lambda row: np.full((1, lengths[row]), 1 / lengths[row]),
+        np.arange(601),
+        64,
+        8,
+    )
+    lines = list(sequences.lines(np.arange(600)))
+    inputs, examples = sequences.batch(lines, len(lines) + 1)
+    assert sorted(examples[examples >= 0]) == list(range(600))
+    np.testing.assert_allclose(
+        (inputs["pooling"] @ inputs["states"])[examples >= 0, 0], examples[examples >= 0], rtol=1e-5
+    )
+
+
+def test_bfloat16_products_have_float32s_gradients_to_rounding():
+    rows = np.random.default_rng(0).normal(size=(9, 32)).astype(np.float32)
+    variables = dense_layer(jnp.float32)(4).init(jax.random.key(0), rows)
+
+    def gradients(products):
+        return jax.grad(lambda *given: jnp.sin(dense_layer(products)(4).apply(*given)).sum(), (0, 1))(
+            variables, rows
+        )
+
+    chex.assert_trees_all_close(gradients(jnp.bfloat16), gradients(jnp.float32), atol=0.05)
+    assert not np.array_equal(gradients(jnp.bfloat16)[1], gradients(jnp.float32)[1])
+
+
+def exported_logits(folder, given):
+    """As BERT's classifiers compute them, from the folder alone."""
+    from tokenizers import Tokenizer
+
+    config = json.loads((folder / "config.json").read_text())
+    tensors = load_file(folder / "model.safetensors")
+    module, variables = load_bert(config, tensors, 0)
+    ids = np.array([Tokenizer.from_file(str(folder / "tokenizer.json")).encode(given).ids])
+    states = module.apply(variables, ids, np.ones_like(ids))[0]
+    if "bert.pooler.dense.weight" in tensors:
+        states = np.tanh(tensors["bert.pooler.dense.weight"] @ states[0])
+    return states @ tensors["classifier.weight"].T + tensors["classifier.bias"], config
+
+
+def own_logits(run):
+    predictor = Predictor(run)
+    state = load_state(run)
+    return predictor.backbone.logits(
+        predictor.network.params, predictor.backbone.read(state.task, state.previews)
+    )
+
+
+def test_a_fine_tuned_run_predicts_checks_refits_and_exports(ifnoise, refused, tmp_path, quick, encoder):
+    table = pd.DataFrame(tickets(150)).assign(id=range(150))
+    table.to_csv("rows.csv", index=False)
+    flags = ["--label", "label", "--id", "id", "--encoder", encoder, "--test", "rows.csv", "--out", "run"]
+    ifnoise("train", "rows.csv", *flags)
+    assert "fine-tune" in refused("export", "run", "--model", "hub")
+    run = load_run("run")
+    run.review(run.queue[:30].assign(true_label=table["label"][run.queue["id"][:30].astype(int)].tolist()))
+    before = run.metrics
+    frozen = run.predict_proba(table)
+    assert "on this CPU" in ifnoise("fine-tune", "run")
+
+    run = load_run("run")
+    assert run.metrics["sampled"] == before["sampled"] and run.metrics["fine_tuned"]["reviews"] == 30
+    assert run.metrics["fine_tuned"]["alone"]["test_accuracy"] > 0.8
+    logits = own_logits(tmp_path / "run")
+    np.testing.assert_allclose(
+        run.predict_proba(table),
+        softmax(0.9 * logits + 0.1 * np.log(frozen.to_numpy() + 1e-30), 1),
+        atol=0.02,
+    )
+    assert run.metrics["test_accuracy"] == np.mean(run.predict(table) == table["label"])
+    assert run.check(table[:40], out="batch").metrics["rows"] == 40
+
+    assert "Alone, its test accuracy" in ifnoise("export", "run", "--model", "hub")
+    theirs, config = exported_logits(tmp_path / "hub", table["text"][3])
+    np.testing.assert_allclose(theirs, logits[3], atol=5e-3)
+    assert list(config["id2label"].values()) == run.classes
+    assert "no empty folder" in refused("export", "run", "--model", "hub")
+
+    run.review(run.queue[:10].assign(true_label=table["label"][run.queue["id"][:10].astype(int)].tolist()))
+    assert any("has not learnt from the last" in each for each in run.metrics["findings"])
+    np.testing.assert_array_equal(own_logits(tmp_path / "run"), logits)
+    ifnoise("train", "rows.csv", *flags, "--overwrite")
+    assert not list((tmp_path / "run").glob("network.*"))
+
+
+def test_a_killed_run_continues_and_one_that_does_not_help_keeps_its_model(
+    tmp_path, quick, encoder, monkeypatch
+):
+    table = pd.DataFrame(tickets(90))
+    run = audit_labels(table, "label", encoder=encoder, out=tmp_path / "run")
+    frozen = run.predict_proba(table)
+    run.fine_tune()
+    whole = run.predict_proba(table)
+    fits = []
+
+    def dies_once(*given):
+        fits.append(given[4].name)
+        if len(fits) == 2:
+            raise KeyboardInterrupt
+        return fitting.fitted(*given)
+
+    monkeypatch.setattr(recipe, "fitted", dies_once)
+    with pytest.raises(KeyboardInterrupt):
+        run.fine_tune()
+    pd.testing.assert_frame_equal(run.fine_tune().predict_proba(table), whole)
+    assert fits == ["fit0-0", "fit1-0", "fit1-0", "fit2-0"]
+
+    monkeypatch.setattr(recipe, "chosen_mixing", lambda *held_out: None)
+    assert any("did not help" in each for each in run.fine_tune().metrics["findings"])
+    pd.testing.assert_frame_equal(run.predict_proba(table), frozen)
+    assert not list(run.folder.glob("network.*"))
+
+
+def test_what_cannot_be_fine_tuned_is_refused_at_once(tmp_path, encoder, no_fitting, monkeypatch):
+    table = pd.DataFrame(tickets(60))
+    with pytest.raises(InputError, match="no pretrained encoder"):
+        audit_labels(table, "label", encoder="none", out=tmp_path / "words", fine_tune=True)
+    monkeypatch.setattr(budget, "_SECONDS_A_TOKEN", 1e3)
+    with pytest.raises(InputError, match="hours on this CPU"):
+        audit_labels(table, "label", encoder=encoder, out=tmp_path / "long", fine_tune=True)
+
+
+@pytest.mark.slow
+def test_words_and_tags_on_pairs_of_texts(tmp_path, quick, encoder, monkeypatch):
+    monkeypatch.setattr(budget, "_MOST_EPOCHS", 60)  # random weights learn single words slowly
+    rows = sentences(100, missing=0)
+    table = pd.DataFrame({"tokens": of_words(rows, 0), "tags": of_words(rows, 1)})
+    run = audit_labels(
+        table, "tags", task="tokens", encoder=encoder, test=table, out=tmp_path / "words", fine_tune=True
+    )
+    assert run.export_model(tmp_path / "tagger")["alone"]["test_f1"] > 0.8
+    theirs, _ = exported_logits(tmp_path / "tagger", " ".join(table["tokens"][0]))
+    np.testing.assert_allclose(theirs[1:-1], own_logits(run.folder)[: len(rows[0])], atol=1e-3)
+    assert (
+        np.mean([list(said) == tags for said, tags in zip(run.predict(table), table["tags"], strict=True)])
+        > 0.8
+    )
+
+    table = pd.DataFrame(tickets(120)).assign(title=lambda rows: rows["text"].str[:-12])
+    run = audit_labels(
+        table, "label", task="tags", encoder=encoder, test=table, out=tmp_path / "tags", fine_tune=True
+    )
+    about = run.export_model(tmp_path / "tagging")
+    assert about["columns"] == ["text", "title"] and about["alone"]["test_f1"] > 0.7
+    assert (
+        json.loads((tmp_path / "tagging/config.json").read_text())["problem_type"]
+        == "multi_label_classification"
+    )
+
+
+@pytest.mark.slow
+def test_images(tmp_path, quick):
+    generator = np.random.default_rng(0)
+    for number in range(60):
+        (folder := tmp_path / "photos" / "rgb"[number % 3]).mkdir(parents=True, exist_ok=True)
+        pixels = generator.integers(0, 120, (28, 28, 3)) + 120 * (np.arange(3) == number % 3)
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{number}.png")
+    photos = tmp_path / "photos"
+    run = audit_labels(
+        photos,
+        encoder=tiny_dinov2(tmp_path / "dino"),
+        image_size=28,
+        test=photos,
+        out=tmp_path / "run",
+        fine_tune=True,
+    )
+    assert run.export_model(tmp_path / "hub")["alone"]["test_accuracy"] > 0.9
+    assert sorted(run.predict(photos)) == sorted("rgb" * 20)
+    assert load_file(tmp_path / "hub/model.safetensors")["classifier.weight"].shape == (3, 128)
