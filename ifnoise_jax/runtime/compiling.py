@@ -16,7 +16,10 @@ _FOR_CONVOLUTIONS = (
     ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
     ("xla_disable_hlo_passes", "cse_barrier_expander"),  # or the layers' barriers go before fusion
 )
-_FOR_TABLES = (*_WIDE_VECTORS, ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"))
+_FOR_PRODUCTS = (
+    *_WIDE_VECTORS,
+    ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
+)
 _QUICK_TO_COMPILE = (("xla_cpu_use_fusion_emitters", False),)
 _UNOPTIMIZED = (("xla_backend_optimization_level", 0),)
 
@@ -33,9 +36,11 @@ def _where_known(options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
 
 
 def compiler_options(params: Any) -> dict[str, Any]:
-    """Those that speed up a step. The convolutions' would slow a dense network down."""
+    """Those that speed up a step. A convolution's or a transformer's would slow a small dense network down."""
     convolutional = any(leaf.ndim == 4 for leaf in jax.tree.leaves(params))
-    return _where_known(_FOR_STEPS) | (_where_known(_FOR_CONVOLUTIONS) if convolutional else {})
+    attends = any("query" in jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(params))
+    own = _FOR_CONVOLUTIONS if convolutional else _FOR_PRODUCTS if attends else _FOR_STEPS
+    return _where_known(_FOR_STEPS) | _where_known(own)
 
 
 def jit_for_one_call(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -53,7 +58,9 @@ def jit_for_tables(function: Callable[..., Any]) -> Callable[..., Any]:
     # The options are looked up at the first call, since importing must not start a backend.
     @functools.cache
     def jitted() -> Callable[..., Any]:
-        return jax.jit(exact(function), compiler_options=_where_known(_FOR_TABLES) | options_for_short_runs())
+        return jax.jit(
+            exact(function), compiler_options=_where_known(_FOR_PRODUCTS) | options_for_short_runs()
+        )
 
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
 

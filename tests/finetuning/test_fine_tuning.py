@@ -30,7 +30,7 @@ WORDS = " ".join([*TOPICS.values(), *FILLERS, *NAMES["PER"], *NAMES["LOC"]]).low
 @pytest.fixture
 def quick(monkeypatch):
     """Two folds, a rate that suits random weights, and a network that is always kept."""
-    monkeypatch.setattr(budget, "_TOKENS_FOR_FIVE_FOLDS", 0)
+    monkeypatch.setattr(budget, "_TOKENS_FOR_THREE_FOLDS", 0)
     monkeypatch.setattr(budget, "_MOST_EPOCHS", 12)
     monkeypatch.setattr(fitting, "_RATE", 1e-2)
     monkeypatch.setattr(recipe, "chosen_mixing", lambda *held_out: Mixing(0.5, 0.9, 0.1))

@@ -7,22 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...models.hub import DINOV2_PATCH, Pretrained
-from ..data.folds import NUM_FOLDS
 from ..encoders.preprocessing import Preprocessing
 from ..inputs.previews import Previews
 from ..tasks.interface import Task
 
 TOP_BLOCKS = 3  # of an encoder of images
 REVIEW_EPOCHS = 6
-_TOKENS_TO_SEE = 200_000  # in a fit, as far as the next two allow
+_TOKENS_TO_SEE = 150_000  # in a fit, as far as the next two allow
 _LEAST_EPOCHS = 2
 _MOST_EPOCHS = 4
-_TOKENS_FOR_FIVE_FOLDS = 40_000
+_TOKENS_FOR_THREE_FOLDS = 40_000
 _TEXT_SIZES = (64, 128, 256)
 _MOST_WORDS = 512
 _UNCUT = 0.98  # of the texts
 _TOKENS_A_WORD = 1.3
-_SECONDS_A_TOKEN = 1.2e-3  # of training MiniLM, on one core
+_SECONDS_A_TOKEN = 1.1e-3  # of training MiniLM, on one core
 _MINILM_WEIGHTS = 6 * 384**2
 
 
@@ -40,8 +39,8 @@ def epochs_for(tokens: int) -> float:
 
 
 def folds_for(tokens: int) -> int:
-    """A small set cannot spare half of its rows, and a large one cannot afford five fits."""
-    return NUM_FOLDS if tokens <= _TOKENS_FOR_FIVE_FOLDS else 2
+    """A small set cannot spare half of its rows, and a large one cannot afford a third fit."""
+    return 3 if tokens <= _TOKENS_FOR_THREE_FOLDS else 2
 
 
 def _token_counts(previews: Previews, columns: Sequence[str]) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -50,21 +50,18 @@ class TextBackbone(Backbone):
             )
         return tokenizer
 
-    def _inputs(self, previews: Previews) -> list[Any]:
-        """As `transformers` would be given them: texts, or pairs of texts."""
+    def _inputs(self, previews: Previews) -> Iterator[list[str]]:
+        """As `transformers` would be given them: each row's text, or its pair of texts."""
         longest = _CHARACTERS_A_TOKEN * self.reading.size
-        first, *others = ([cell[:longest] for cell in previews.cells[name]] for name in self.reading.columns)
-        return (
-            [*zip(first, map(BETWEEN_COLUMNS.join, zip(*others, strict=True)), strict=True)]
-            if others
-            else first
-        )
+        for cells in zip(*(previews.cells[name] for name in self.reading.columns), strict=True):
+            first, *others = (cell[:longest] for cell in cells)
+            yield [first, BETWEEN_COLUMNS.join(others)] if others else [first]
 
     def read(self, task: Task, previews: Previews) -> Sequences:
         pieces = []
         first_pieces = []
         for row, given in enumerate(self._inputs(previews)):
-            encoding = self.tokenizer.encode(given)
+            encoding = self.tokenizer.encode(*given)
             pieces.append(np.array([encoding.ids or [0], encoding.type_ids or [0]], np.int32))
             first_pieces.append(_first_pieces(encoding, task.page_words(row) or ()))
         lengths = np.array([each.shape[1] for each in pieces])
