@@ -6,6 +6,8 @@ from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
 from .field.changes import change_tables
+from .field.coverage import coverage_tables
+from .field.fine_tuning import fine_tuning_table
 from .field.own_models import own_model_tables
 from .field.part_tables import part_tables
 from .field.tables import draw_reviews, field_tables
@@ -84,6 +86,8 @@ def current_pages() -> dict[Path, str]:
         **part_tables(),
         **probability_tables(),
         **change_tables(),
+        **coverage_tables(),
+        "fine-tuning": fine_tuning_table(),
         "pod": pod_table(),
         **dict(unlike_tables()),
         **dict(head_tables()),

@@ -12,17 +12,17 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from ifnoise_jax import Run, load_run
-from ifnoise_jax.audit.estimation.sampling import ROUND
-from ifnoise_jax.audit.store.state import load_state
+from ifnoise_jax.audit.estimation.rounds import ROUND
 from ifnoise_jax.runtime.process import tune_process
 
 from ..store import RESULTS, WORK, add_figures, load_figures
-from .coverage import ROUNDS, coverage, with_slips
 from .peers import Peers
 from .sets import SETS, FieldSet, load_set
+from .simulated import with_slips
 from .taught import taught_predictions
 
 SLIPPING_SETS, SLIP = ("news", "trec", "labelme"), 0.1
+ROUNDS = 2
 _LABELS_TO_RANK = 20
 
 
@@ -105,23 +105,7 @@ def run_peers(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
     return {"rounds": [{**peers.figures(), "reviews": reviews}]}
 
 
-def run_coverage(name: str, data: FieldSet, seed: int) -> dict[str, Any]:
-    """With the set's real errors; and with only 2% of its labels wrong, where an interval is hardest."""
-    with tempfile.TemporaryDirectory() as out:
-        state = load_state(data.audit(Path(out), seed).folder)
-    generator, truth = np.random.default_rng(seed), np.array([*map(state.class_names.index, data.truth)])
-    found = {"rounds": coverage(state, truth, 0, generator)}
-    if name in SLIPPING_SETS:
-        few = generator.permutation(np.flatnonzero(truth != state.given))[: round(0.02 * len(truth))]
-        nearly_clean = np.where(np.isin(np.arange(len(truth)), few), truth, state.given)
-        found |= {
-            "slipping": coverage(state, truth, SLIP, generator),
-            "2% wrong": coverage(state, nearly_clean, 0, generator),
-        }
-    return found
-
-
-SIDES = {"ours": run_ours, "peers": run_peers, "taught": run_taught, "coverage": run_coverage}
+SIDES = {"ours": run_ours, "peers": run_peers, "taught": run_taught}
 
 
 def main() -> None:
@@ -138,8 +122,8 @@ def main() -> None:
     folder = WORK if arguments.development else RESULTS
     for seed in (seed + 100 * arguments.development for seed in arguments.seeds):
         for name, side in ((name, side) for name in arguments.sets for side in arguments.sides):
-            key, is_wanted = f"{name}/{side}/{seed}", side != "coverage" or seed % 100 == 0
-            if is_wanted and (arguments.rerun or key not in load_figures("field", folder)):
+            key = f"{name}/{side}/{seed}"
+            if arguments.rerun or key not in load_figures("field", folder):
                 data = load_set(arguments.data_dir / name)
                 if arguments.development:
                     data = data.part(4 * len(data.rows) // 5, np.random.default_rng(seed))

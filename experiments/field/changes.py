@@ -17,7 +17,7 @@ from sklearn.metrics import average_precision_score
 
 from ifnoise_jax import audit_labels
 from ifnoise_jax.audit.inference.support import class_keys
-from ifnoise_jax.audit.review.answers import Answer, Answers, AskedRound
+from ifnoise_jax.audit.review.answers import Answers
 from ifnoise_jax.audit.review.conclusions import Conclusion, conclude
 from ifnoise_jax.audit.review.corrections import corrected_rows
 from ifnoise_jax.audit.store.state import State, load_state
@@ -27,6 +27,7 @@ from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
 from .parts import case_of
 from .sets import SETS, load_set
+from .simulated import answered, unanswered
 
 HELD_OUT = ("polarity", "hausa", "llm-stance", "service", "adult", "weak")
 REVIEWS = (0, 16, 100, 200)
@@ -81,17 +82,9 @@ CASES: dict[str, dict[str, Callable[[Path, np.random.Generator], Case]]] = {
 
 def _answered(conclusion: Conclusion, truth: np.ndarray, count: int) -> Answers:
     """With the first `count` rows of the next round answered."""
-    answers, drawn = conclusion.answers, conclusion.next_round
-    number = len(answers.rounds)
-    asked = AskedRound(str(number), number, drawn, True, np.array(list(answers.by_row), int), 1)
-    by_row = dict(answers.by_row)
-    for row in drawn.rows[:count].tolist():
-        if truth[row] >= 0:
-            by_row[row] = [
-                *by_row.get(row, ()),
-                Answer(f"{number} {row}", row, truth[row], "", None, asked.key, False, ()),
-            ]
-    return Answers(answers.state, by_row, answers.state.given, [*answers.rounds, asked], 0, [])
+    said = truth[conclusion.next_round.rows].clip(-1)
+    said[count:] = -1
+    return answered(conclusion.answers, conclusion.next_round, conclusion.new_orders, said)
 
 
 def _label_figures(state: State, truth: np.ndarray, labels: np.ndarray) -> dict[str, float]:
@@ -112,7 +105,7 @@ def measure(state: State, seed: int, reviews: Sequence[int] = REVIEWS) -> dict[s
     """ "Unchecked" takes every disagreement that the fit calls noise for noise."""
     task = state.task
     truth = task.codebook.of_rows(getattr(state.truth, "labels", state.truth))
-    first = conclude(Answers(state, {}, state.given, [], 0, []), seed, "")
+    first = conclude(unanswered(state), seed, "")
     conclusions = {0: first}
     for count, before in ((16, 0), (100, 0), (200, 100)):
         if count in reviews:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ifnoise_jax import Run, audit_labels, load_run
 from ifnoise_jax.audit.commands.predict import Predictor
-from ifnoise_jax.audit.estimation.sampling import ROUND
+from ifnoise_jax.audit.estimation.rounds import ROUND
 from ifnoise_jax.audit.finetuning.budget import REVIEW_EPOCHS, epochs_for, reading_for
 from ifnoise_jax.audit.finetuning.catalogue import backbone_for
 from ifnoise_jax.audit.finetuning.fitting import Lesson, fitted
@@ -60,7 +60,7 @@ def _trained(folder: Path, name: str, seed: int, out: Path, is_development: bool
 
 
 def _score(metrics: dict[str, Any]) -> float:
-    return round(100 * metrics.get("test_f1", metrics.get("test_accuracy")), 2)
+    return round(100 * metrics["test_f1" if "test_f1" in metrics else "test_accuracy"], 2)
 
 
 def _plain(run: Run, truth: pd.Series, seed: int) -> Iterator[float]:

@@ -1,6 +1,8 @@
 """A team's own models: their predictions as opinions, a new batch, and a comparison."""
 
 import argparse
+import dataclasses
+import itertools
 import tempfile
 import time
 import warnings
@@ -15,12 +17,16 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
 from ifnoise_jax import Run, audit_labels
-from ifnoise_jax.audit.estimation.comparing import Comparison, draw_comparison
+from ifnoise_jax.audit.commands.python_api import compare_models
+from ifnoise_jax.audit.estimation.rounds import ROUND
+from ifnoise_jax.audit.review.comparisons import comparison_metrics
+from ifnoise_jax.audit.store.state import State, load_state
 from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
 from .sets import load_set
+from .simulated import Reviewer, unanswered
 
 _SAMPLES = 200
 _COMPARED_ROWS = {"news": 2500, "trec": 1500, "polarity": 1500}
@@ -94,19 +100,16 @@ def _batch(folder: Path, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
     yield "seconds", time.perf_counter() - began
 
 
-def _rounds(
-    predicted: dict[str, np.ndarray], given: np.ndarray, truth: np.ndarray, generator: Any
-) -> Iterator[Comparison]:
-    asked = np.zeros(len(given), bool)
-    while not asked.all():
-        asked[draw_comparison(generator, np.array([*predicted.values()]), given, asked).rows] = True
-        yield Comparison(predicted, given, np.where(asked, truth, -1), asked.copy())
+def _rounds(state: State, truth: np.ndarray, generator: Any) -> Iterator[dict[str, Any]]:
+    answers = unanswered(state)
+    while True:
+        answers = Reviewer(truth).review(answers, ROUND, generator)
+        yield comparison_metrics(answers, 0)
 
 
-def _finds_a_winner(rounds: Iterator[Comparison], most: int = 6) -> bool:
+def _finds_a_winner(rounds: Iterator[dict[str, Any]], most: int = 6) -> bool:
     """For someone who goes on reviewing, whatever the report advises."""
-    gaps = (comparison.gap("a", "b") for comparison, _ in zip(rounds, range(most), strict=False))
-    return any(gap.low > 0 or gap.high < 0 for gap in gaps)
+    return any(metrics["winner"] for metrics in itertools.islice(rounds, most))
 
 
 def _comparisons(folder: Path, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
@@ -117,21 +120,28 @@ def _comparisons(folder: Path, seed: int, out: Path) -> Iterator[tuple[str, Any]
         given, truth = (classes.searchsorted(table[column][:count]) for column in ("label", "truth"))
         predicted = {key: classes.searchsorted(each.idxmax(axis=1)) for key, each in models.items()}
         right = {key: np.mean(labels == truth) for key, labels in predicted.items()}
+        state = load_state(
+            compare_models(given, predictions=predicted, metric="accuracy", out=out / name).folder
+        )
         found = []
         for _ in range(_SAMPLES):
-            both, alone = (
-                next(_rounds(each, given, truth, generator)) for each in (predicted, {"a": predicted["a"]})
-            )
-            gap, swapped = both.gap("a", "b"), generator.random(count) < 0.5
+            swapped = generator.random(count) < 0.5
             equals = {key: np.where(swapped, predicted[key], predicted[other]) for key, other in ("ab", "ba")}
-            each = {key: both.accuracy(key) for key in right}
+            both, alone, of_equals = (
+                _rounds(dataclasses.replace(state, compared=each), truth, generator)
+                for each in (predicted, {"a": predicted["a"]}, equals)
+            )
+            first = next(both)
+            gap = first["gaps"]["a - b"]
+            each = first["scores"]
+            only = next(alone)["scores"]["a"]
             found.append({
                 "gap held": gap.low <= right["a"] - right["b"] <= gap.high,
                 "accuracy held": np.mean([low <= right[key] <= high for key, (_, low, high) in each.items()]),
-                "alone held": alone.accuracy("a").low <= right["a"] <= alone.accuracy("a").high,
+                "alone held": only.low <= right["a"] <= only.high,
                 "width": gap.high - gap.low,
                 "picks A": gap.low > 0,
-                "false winner": _finds_a_winner(_rounds(equals, given, truth, generator)),
+                "false winner": _finds_a_winner(of_equals),
             })  # fmt: skip
         yield name, {"gap": right["a"] - right["b"], **pd.DataFrame(found).mean()}
 

@@ -12,17 +12,17 @@ import pandas as pd
 
 from ifnoise_jax import Run, audit_labels, find_label_issues
 from ifnoise_jax.audit.auto.recipe import offers_for
-from ifnoise_jax.audit.estimation.sampling import ROUND, draw_round
+from ifnoise_jax.audit.estimation.rounds import ROUND
 from ifnoise_jax.audit.files.tag_cells import NO_TAGS
 from ifnoise_jax.audit.inference.scores import average_precision
 from ifnoise_jax.audit.learners.interface import Member, TrainingSet
-from ifnoise_jax.audit.review.answers import Answer, Answers, AskedRound
 from ifnoise_jax.audit.store.state import State, load_state
 from ifnoise_jax.label_models.votes import NEVER
 from ifnoise_jax.runtime.process import tune_process
 
 from ..store import RESULTS, WORK, add_figures
 from .part_tables import TAG_SETS, TOKEN_SETS
+from .simulated import Reviewer, unanswered
 
 _SAMPLES, _DEVELOPMENT_SHARE = 200, 0.8
 
@@ -134,23 +134,15 @@ def _rankings(state: State, probs: np.ndarray, wrong: np.ndarray) -> dict[str, f
 
 def _coverage(state: State, truth: np.ndarray, seed: int) -> dict[str, float]:
     """Of the interval after one round and after two."""
-    generator, share, held = np.random.default_rng(seed), np.mean(truth != state.given), np.zeros(2)
+    generator = np.random.default_rng(seed)
+    share = np.mean(truth != state.given)
+    held = np.zeros(2)
     for _ in range(_SAMPLES):
-        answers = Answers(state, {}, state.given, [], 0, [])
+        answers = unanswered(state)
         for number in range(len(held)):
-            drawn = draw_round(generator, state.row_doubts, state.row_doubts, answers.status, ROUND * number)
-            asked = AskedRound(str(number), number, drawn, True, np.array(list(answers.by_row), int), 1)
-            said = {
-                row: [
-                    *answers.by_row.get(row, ()),
-                    Answer(f"{number} {row}", row, truth[row], "", None, asked.key, False, ()),
-                ]
-                for row in drawn.rows.tolist()
-            }
-            answers = Answers(state, answers.by_row | said, state.given, [*answers.rounds, asked], 0, [])
-            held[number] += (
-                answers.estimate is not None and answers.estimate.low <= share <= answers.estimate.high
-            )
+            answers = Reviewer(truth).review(answers, ROUND, generator, state.row_doubts)
+            figure = answers.survey(state.beliefs.posterior).wrong_share()
+            held[number] += figure is not None and figure.low <= share <= figure.high
     return {"held after 100": held[0] / _SAMPLES, "held after 200": held[1] / _SAMPLES}
 
 

@@ -86,21 +86,6 @@ def _review_rows() -> Iterator[list[str]]:
         ]
 
 
-def _coverage_rows() -> Iterator[list[str]]:
-    cases = {"rounds": "The real errors", "2% wrong": "Only 2% wrong", "slipping": "One answer in ten slips"}
-    for case, title in cases.items():
-        runs = [run for name in SETS for run in _runs(name, "coverage", case)]
-
-        def over_sets(kind: str, pick: Any, runs: Any = runs) -> str:
-            values = (
-                [run[number][kind] for run in runs if run[number].get(kind) is not None] for number in (0, 1)
-            )
-            return " / ".join(f"{100 * pick(each):.0f}" for each in values)
-
-        held = [over_sets(kind, min) for kind in ("total", "class", "cell", "annotator")]
-        yield [f"{title} ({len(runs)} sets)", *held, over_sets("width", np.mean)]
-
-
 def field_tables() -> dict[str, str]:
     correlations = [
         _ours(name, "annotators").mean() for name in SETS if _runs(name, "ours")[0][0]["annotators"]
@@ -123,7 +108,6 @@ def field_tables() -> dict[str, str]:
         "ours, with slips",
         "calibration error",
     ]
-    intervals = ["all labels", "a class", "a cell", "an annotator", "mean width (points)"]
     return {
         "readme-field": markdown_table(
             ["Test accuracy (%)", "wrong", "best peer", "`auto`", "200 true labels: best peer", "`auto`"],
@@ -133,7 +117,6 @@ def field_tables() -> dict[str, str]:
         "field-annotators": f"It runs from {min(correlations):.2f} to {max(correlations):.2f}, with a "
         f"median of {np.median(correlations):.2f}.\n",
         "field-reviews": markdown_table(["", *reviewed], _review_rows()),
-        "field-coverage": markdown_table(["Held (%), after 100 / 200 answers", *intervals], _coverage_rows()),
     }
 
 

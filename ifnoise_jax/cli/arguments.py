@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,12 +33,11 @@ def _folder(text: str) -> Any:
         raise argparse.ArgumentTypeError(str(error)) from None
 
 
-def _share(text: str) -> float:
+def _number(text: str) -> float:
     with contextlib.suppress(ValueError):
-        share = float(text.removesuffix("%").replace(",", ".")) / (100 if text.endswith("%") else 1)
-        if 0 <= share <= 1:
-            return share
-    raise argparse.ArgumentTypeError(f"takes a share from 0 to 1, or a percentage such as 5%, not {text!r}")
+        if math.isfinite(number := float(text.removesuffix("%").replace(",", "."))):
+            return number / (100 if text.endswith("%") else 1)
+    raise argparse.ArgumentTypeError(f"takes a number, or a percentage such as 5%, not {text!r}")
 
 
 def _add_spelling(group: argparse._ArgumentGroup) -> None:
@@ -106,7 +106,25 @@ def _add_labels(group: argparse._ArgumentGroup) -> None:
         "--predictions", type=Path, action="extend", nargs="+", default=[], metavar="FILE",
         help="a model's, with the id and either a column of probabilities for each class or one of labels",
     )  # fmt: skip
-    add("--reviews", type=Path, metavar="RUN", help="carry over an earlier run's reviews")
+    add(
+        "--reviews",
+        type=Path,
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="RUN",
+        help="carry over earlier runs' reviews",
+    )
+    add(
+        "--rename",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="OLD=NEW",
+        help="rename or merge classes, in answers too",
+    )
+    add("--gold", metavar="COLUMN", help="true labels on some rows, which you declare to be a random sample")
+    add("--by", metavar="COLUMN", help="measure each group's true rates, and their differences")
 
 
 def _add_labelled_data(command: argparse.ArgumentParser, title: str) -> None:
@@ -132,7 +150,15 @@ def _add_jobs(commands: Any) -> None:
     compare.add_argument(
         "--ignore", action="extend", nargs="+", default=[], metavar="COLUMN", help="not to show reviewers"
     )
-    compare.add_argument("--seed", type=int, default=0)
+    add = compare.add_argument
+    add("--metric", metavar="NAME", help="accuracy, f1, macro-f1, precision or recall")
+    add(
+        "--positive",
+        metavar="NAME",
+        help="the class, tag or type that counts; default: the rarer of two classes",
+    )
+    add("--threshold", type=_number, metavar="SHARE", help="the probability from which that is predicted")
+    add("--seed", type=int, default=0)
 
     add = commands.add_parser(
         "fine-tune", help="train a run's encoder too, for a better model", allow_abbrev=False
@@ -163,8 +189,9 @@ def _add_train(train: argparse.ArgumentParser) -> None:
     add = train.add_argument
     add(
         "data",
+        nargs="+",
         metavar="DATA",
-        help="a CSV, TSV, JSON, JSON Lines, xlsx, Parquet, npz or CoNLL file; a saved Hugging Face data set; "
+        help="one or several tables: a CSV, TSV, JSON, JSON Lines, xlsx, Parquet, npz or CoNLL file; a saved Hugging Face data set; "
         "a folder with a subfolder of images for each class; "
         "or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
     )
@@ -261,11 +288,30 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     report.add_argument("run", type=_folder, metavar="RUN", help="a run folder")
     report.add_argument(
         "--fail-above",
-        type=_share,
+        type=_number,
         metavar="SHARE",
         help="such as 0.05 or 5%%: exit with 0 only if reviews show that at most this share of the labels is "
         "wrong; with 3 if they show more; with 4 if they do not show either yet",
     )
+    add = report.add_argument
+    add(
+        "--fail-below",
+        type=_number,
+        metavar="SHARE",
+        help="likewise, for a figure that must be at least this",
+    )
+    add(
+        "--figure",
+        metavar="NAME",
+        help="for the gate, in place of the wrong labels; such as class_shares.pass",
+    )
+    add(
+        "--width",
+        type=_number,
+        metavar="SHARE",
+        help="say how many more answers would narrow its interval to this",
+    )
+    add("--by", metavar="COLUMN", help="measure each group's true rates, and their differences")
     _add_jobs(commands)
     commands.add_parser("methods", help="list the methods and models, with their settings")
     for command in commands.choices.values():

@@ -11,6 +11,7 @@ from ..audit.commands.named_data import load_requested, run_named
 from ..audit.commands.own_data import run_named_auto
 from ..audit.commands.request import Request
 from ..audit.commands.train import folder_for, start_own
+from ..audit.files.several_files import one_source
 from ..audit.inputs.options import DataOptions
 from ..audit.loading.own_images import load_own_images
 from ..datasets import DATASETS, is_named
@@ -52,7 +53,11 @@ def _run_named(
 
 
 def run(arguments: Namespace) -> Summary | None:
+    source = one_source([*map(Path, arguments.data)])
+    arguments.data = arguments.data[0]
     data = Path(arguments.data)
+    if source != data and (arguments.distributed or not data.exists()):
+        raise InputError(f"several files must all be tables on this host, and {data} is none")
     settings = settings_among(arguments)
     given = [field.name for field in dataclasses.fields(DataOptions) if getattr(arguments, field.name)]
     if arguments.fine_tune and (
@@ -80,5 +85,5 @@ def run(arguments: Namespace) -> Summary | None:
     tune_process()
     asked = (arguments.method, arguments.model, arguments.seed, settings)
     place = (arguments.out, arguments.overwrite, arguments.resume)
-    folder, metrics = start_own(data, DataOptions.among(vars(arguments)), asked, place, tell)
+    folder, metrics = start_own(source, DataOptions.among(vars(arguments)), asked, place, tell)
     return summarize(fine_tune(folder, False, tell) if arguments.fine_tune else metrics, folder)

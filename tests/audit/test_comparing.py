@@ -1,7 +1,5 @@
 import numpy as np
 
-from ifnoise_jax.audit.estimation.comparing import Comparison, draw_comparison
-
 
 def test_a_gap_by_hand():
     """They differ on 40 of 100 rows. Of the 8 of those that were asked, a is right on 6 and b on 2."""

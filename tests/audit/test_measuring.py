@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from ifnoise_jax.audit.estimation.measuring import Answered, Sample
-from ifnoise_jax.audit.estimation.sampling import ReviewStatus, Round, draw_round
+from ifnoise_jax.audit.estimation.estimator import Sample
+from ifnoise_jax.audit.estimation.rounds import ReviewStatus, Round
 from ifnoise_jax.audit.inference.beliefs import normalized_entropy
 from ifnoise_jax.label_models.recalibration import Reviewed, recalibrated_posterior
 from ifnoise_jax.label_models.reviewers import SlipRate, slip_rate

@@ -1,6 +1,7 @@
 """`ifnoise check`: newly labelled rows, judged by a finished run."""
 
 import functools
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -29,7 +30,13 @@ from ..tasks.catalogue import task_name_for, task_named
 from ..tasks.records import Voting
 from .predict import Predictor
 from .request import Request
-from .states import checked_copy, checked_name, publish_without_a_model, state_of
+from .states import (
+    checked_copy,
+    checked_name,
+    publish_without_a_model,
+    require_reviews,
+    state_of,
+)
 
 _AS_IN_THE_RUN = (
     "label",
@@ -41,6 +48,7 @@ _AS_IN_THE_RUN = (
     "tag_separator",
     "decimal",
     "dates",
+    "rename",
 )
 
 
@@ -133,6 +141,7 @@ def run_check(
     )
     if task_named(task_name_for(source, reading.task)) is not type(predictor.task):
         raise InputError(f"{run} learnt {predictor.task.name}, so it cannot check another task")
+    require_reviews(reading)
     outputs = [*run_files.OF_AN_AUDIT, *run_files.OF_A_REVIEW, *filter(None, [checked_name(source)])]
     with folder.claimed(outputs, [*request.files, *reading.files]):
         old = load_state(run)
@@ -160,6 +169,14 @@ def run_check(
         ]
         metrics = {"choice": f"that of {run.resolve().name}"}
         state = state_of(
-            request, data, beliefs, metrics, checked_copy(source, reading, data), opinions=opinions
+            request, reading, data, beliefs, metrics, checked_copy(source, reading, data), opinions=opinions
         )
-        return publish_without_a_model(request, reading, state, folder, began, data)
+        return publish_without_a_model(
+            request,
+            reading,
+            state,
+            folder,
+            began,
+            data,
+            checked_by=os.path.relpath(run.resolve(), folder.path.resolve()),
+        )

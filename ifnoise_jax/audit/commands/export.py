@@ -112,6 +112,8 @@ def exported_rows(run: Path, paths_from: Path, soft: bool, changes: str, as_conl
         as_conll=as_conll,
     )
     columns, notes = _joined(*state.task.exported(source, found.labels, added))
+    for row, name in conclusion.answers.new_classes.items():
+        columns[next(each for each in reversed(columns) if each.startswith("corrected_label"))][row] = name
     counts = collections.Counter(filter(None, found.changed_by.tolist()))
     held_back = np.sum(audit.issues.flagged & ~audit.reviewed & (found.changed_by == ""))
     return Exported(columns, notes, dict(counts.most_common()), int(held_back))

@@ -42,6 +42,8 @@ from .states import (
     gather_reviews,
     labelled_of,
     paths_start,
+    require_reviews,
+    require_sound_columns,
     state_of,
 )
 
@@ -58,6 +60,7 @@ def _on_all_rows(beliefs: Beliefs, readable: np.ndarray) -> Beliefs:
 
 def _audit(
     request: Request,
+    reading: DataOptions,
     data: OwnData,
     test: TestSet | None,
     folder: RunFolder,
@@ -81,7 +84,8 @@ def _audit(
     if "confidence" in values:
         values["confidence"] = values["confidence"][usable]
     plan = plan.with_values(values)
-    gather_reviews(folder, flags.get("reviews"))
+    require_sound_columns(data, reading)
+    gather_reviews(folder, reading)
     folder.begin(config)
     learnt = plan.learn(request.seed, task, labelled.take(usable), folder.saving)
     data.notes.extend(
@@ -89,11 +93,11 @@ def _audit(
     )
     beliefs = _on_all_rows(learnt.beliefs, data.readable[task.row_of_unit])
     metrics = {"choice": learnt.choice, **learnt.metrics}
-    state = state_of(request, data, beliefs, metrics, checked, test, opinions)
+    state = state_of(request, reading, data, beliefs, metrics, checked, test, opinions)
     state.tuning = learnt.tuning
-    reading = reading_for(task, data.table.preprocessing, state.previews) if data.table else None
-    if reading and request.method == AUTO:
-        state.metrics["fine_tuning_minutes"] = round(cpu_seconds(reading, state.previews) / 60, 1)
+    tunable = reading_for(task, data.table.preprocessing, state.previews) if data.table else None
+    if tunable and request.method == AUTO:
+        state.metrics["fine_tuning_minutes"] = round(cpu_seconds(tunable, state.previews) / 60, 1)
     config |= ({"all_settings": learnt.network.settings} if learnt.network else {}) | paths_start(
         data, folder
     )
@@ -128,13 +132,10 @@ def run_own(
         )
     if request.settings.get("confidence") == ORACLE:
         raise InputError("an oracle needs planted noise, so it is for the named data sets alone")
-    if reading.reviews and not ReviewLog(reading.reviews).entries():
-        raise InputError(
-            f"{reading.reviews} holds no {run_files.REVIEWS}; --reviews takes an earlier run's folder"
-        )
+    require_reviews(reading)
     has_annotators = len(reading.label) > 1 or reading.annotator
     outputs = _outputs(request, checked_name(source), run_files.ANNOTATORS if has_annotators else None)
-    with folder.claimed(outputs, [*request.files, *reading.files]):
+    with folder.claimed(outputs, [*request.files, *reading.files, *getattr(source, "paths", ())]):
         ReviewLog(folder.path).entries()
         began = time.perf_counter()  # encoding can be most of a run
         data = read_own(source, reading)
@@ -149,7 +150,7 @@ def run_own(
         test = read_test(source, reading, data)
         opinions = read_opinions(reading, data)
         checked = checked_copy(source, reading, data)
-        return _audit(request, data, test, folder, reading.stored(), checked, began, opinions)
+        return _audit(request, reading, data, test, folder, reading.stored(), checked, began, opinions)
 
 
 def run_named_auto(request: Request, folder: RunFolder, reading: DataOptions | None = None) -> dict[str, Any]:
@@ -161,7 +162,7 @@ def run_named_auto(request: Request, folder: RunFolder, reading: DataOptions | N
             frame, reading = as_tables(trial, reading)
             data = read_own(frame, reading)
             flags = {"noise": request.noise, "encoder": reading.encoder, "image_size": reading.image_size}
-            return _audit(request, data, read_test(frame, reading, data), folder, flags, None, began)
+            return _audit(request, reading, data, read_test(frame, reading, data), folder, flags, None, began)
         dataset = trial.dataset
         count = len(trial.noisy.labels)
         task = ClassTask(list(dataset.class_names), count)
@@ -179,4 +180,4 @@ def run_named_auto(request: Request, folder: RunFolder, reading: DataOptions | N
         test = TestSet(
             Features(dataset.test_inputs[:]), dataset.test_labels, np.arange(len(dataset.test_labels)) + 1
         )
-        return _audit(request, data, test, folder, {"noise": request.noise}, None, began)
+        return _audit(request, DataOptions(), data, test, folder, {"noise": request.noise}, None, began)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...support.paths import as_path
 from ..inputs.options import DataOptions
+from .compare import Scoring
 from .finished_run import Run
 from .python_arguments import as_flags, place_of, reading_flags, silent, table_of
 from .train import start_comparison, start_own
@@ -43,7 +44,7 @@ def audit_labels(
     """Does what `ifnoise train DATA` does: fits a model, ranks the labels and writes a run folder.
 
     Args:
-        data: a data frame, or the path of a table or of a folder of images.
+        data: a data frame, or the path of a table or of a folder of images, or a list of tables' paths.
         label: the column of labels, or one column for each annotator.
         out: the run folder; by default a new one under runs/.
         overwrite: replace the run in `out`. Its reviews are kept.
@@ -81,6 +82,9 @@ def compare_models(
     label: str | Sequence[str] = (),
     *,
     predictions: Any,
+    metric: str | None = None,
+    positive: Any = None,
+    threshold: float | None = None,
     out: str | Path | None = None,
     overwrite: bool = False,
     seed: int = 0,
@@ -93,13 +97,17 @@ def compare_models(
         label: the column of labels, or one column for each annotator.
         predictions: files; or a mapping from each model's name to a file, a data frame or an array. An array
             is in the rows' order, and holds labels or a column for each class, in sorted order.
+        metric: "accuracy", "f1", "macro-f1", "precision" or "recall". By default accuracy, unless a constant
+            answer would score well by it, or the task is tags or tokens.
+        positive: the class, tag or type that counts. By default the rarer of two classes, and all tags or types.
+        threshold: the probability from which that is predicted.
         out: the run folder; by default a new one under runs/.
         overwrite: replace the run in `out`. Its reviews are kept.
         seed: of the sample.
         **flags: any other flag of the command, such as `id="ticket"`.
 
     Returns:
-        The run. Once `review` has taken its `queue` back, `metrics` has `accuracy`, `gaps` and `winner`.
+        The run. Once `review` has taken its `queue` back, `metrics` has `scores`, `gaps` and `winner`.
 
     Raises:
         InputError: the data or a flag cannot be used. The message says what to fix.
@@ -108,4 +116,13 @@ def compare_models(
         data = pd.DataFrame({"label": data})
         label = "label"
     reading = DataOptions(**reading_flags(flags | {"label": label, "predictions": predictions}))
-    return Run(start_comparison(table_of(data), reading, seed, place_of(out, overwrite), silent)[0])
+    return Run(
+        start_comparison(
+            table_of(data),
+            reading,
+            Scoring(metric, positive, threshold),
+            seed,
+            place_of(out, overwrite),
+            silent,
+        )[0]
+    )

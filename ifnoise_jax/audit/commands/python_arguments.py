@@ -9,6 +9,7 @@ import pandas as pd
 
 from ...errors import InputError, require_known
 from ...support.paths import as_path
+from ..files.several_files import one_source
 from ..inputs.options import DataOptions, Source
 from .train import Place
 
@@ -18,6 +19,8 @@ def source_of(data: Any) -> Any:
 
 
 def table_of(data: Any) -> Source:
+    if isinstance(data, list | tuple) and data and all(isinstance(each, str | os.PathLike) for each in data):
+        return one_source([*map(Path, data)])
     if not isinstance(source := source_of(data), Path | pd.DataFrame):
         raise InputError("data must be a data frame or a path; NoiseRobustClassifier takes arrays")
     return source
@@ -26,12 +29,21 @@ def table_of(data: Any) -> Source:
 def as_flags(flags: dict[str, Any]) -> dict[str, Any]:
     if isinstance(flags.get("kind"), dict):
         flags["kind"] = [f"{column}={kind}" for column, kind in flags["kind"].items()]
-    for name in flags.keys() & {"label", "ignore", "encoder", "kind", "no_vote"}:
+    if isinstance(flags.get("rename"), dict):
+        flags["rename"] = [f"{old}={new}" for old, new in flags["rename"].items()]
+    if "reviews" in flags:
+        runs: Any = (
+            flags["reviews"]
+            if isinstance(flags["reviews"], list | tuple)
+            else filter(None, [flags["reviews"]])
+        )
+        flags["reviews"] = [Path(getattr(each, "folder", each)) for each in runs]
+    for name in flags.keys() & {"label", "ignore", "encoder", "kind", "no_vote", "rename"}:
         flags[name] = [
             str(each)
             for each in ([flags[name]] if isinstance(flags[name], str | int | Path) else flags[name] or ())
         ]
-    for name in flags.keys() & {"test", "votes", "reviews"}:
+    for name in flags.keys() & {"test", "votes"}:
         flags[name] = source_of(flags[name])
     return flags
 

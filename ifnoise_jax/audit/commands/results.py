@@ -78,8 +78,13 @@ def _model(run: Finished, conclusion: Conclusion) -> Model | None:
         return run.unreviewed_model
     row = state.task.row_of_example
     usable = state.readable[row]
-    known = conclusion.audit.reviewed[row] | beliefs.trusted.reshape(len(row), -1).all(1)
-    posterior = beliefs.posterior[state.data.units_of(np.flatnonzero(usable))]
+    known = (answers.is_reviewed & ~answers.has_no_class)[row] | beliefs.trusted.reshape(len(row), -1).all(1)
+    posterior = np.where(
+        answers.has_no_class[state.task.row_of_unit, None],
+        np.float32(1 / state.task.num_classes),
+        beliefs.posterior,
+    )
+    posterior = posterior[state.data.units_of(np.flatnonzero(usable))]
     return run.plan.relearn(
         run.seed, state.task, state.data.take(usable), posterior, known[usable], state.tuning
     )
@@ -112,13 +117,13 @@ def publishing(
 ) -> Iterator[tuple[Path, Audit]]:
     """Applies the reviews and writes the results. A new run, which has a `config`, then adds its files."""
     conclusion = conclude(reviews.read(), run.seed, folder.name_to_paste)
-    answers, _, audit, drawn = conclusion
+    answers, _, audit, drawn, _ = conclusion
     model = _model(run, conclusion)
     state = audit.state
     metrics = audit.metrics
     if state.test is not None and model and model.input_shape[0]:
         metrics |= _test_scores(state, state.test, model)
-    asked = reviews.ledger.round(drawn, answers.first_given, conclusion.round_number)
+    *orders, asked = conclusion.entries(reviews)
     metrics["round"] = asked["key"]
     with folder.results(config, metrics, outdated=[CONFLICTS, *outdated]) as out:
         if model:
@@ -131,5 +136,5 @@ def publishing(
             write_delimited(out / CONFLICTS, conflict_sheet(answers))
         write_report(out, audit, folder)
         yield out, audit
-        reviews.add([asked])
+        reviews.add([*orders, asked])
         metrics["seconds"] = round(time.perf_counter() - run.began, 1)

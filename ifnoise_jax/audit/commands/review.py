@@ -13,9 +13,10 @@ from ..files.formats.delimited import write_delimited
 from ..files.run_files import CONFIG, CONFLICTS, METRICS, QUEUE, REPORT, read_json
 from ..files.sheets import Sheet
 from ..inputs.options import FileOptions
-from ..review.answer_sheets import answered_lines, dealt, new_answers, queue_sheet
+from ..inputs.row_groups import row_groups
+from ..review.answer_sheets import dealt, queue_sheet
 from ..review.conclusions import conclude
-from ..review.ledger import reviewer_name
+from ..review.hand_ins import answered_lines, new_entries
 from ..review.reviews import Reviews
 from ..review.session import current_round
 from ..store.folder import RunFolder
@@ -49,11 +50,13 @@ def _filled_in_place(path: Path) -> list[Path]:
     return [sheet for sheet in sheets if is_edited(sheet, owned)]
 
 
-def _take_answers(path: Path, source: Any, options: FileOptions, reviews: Reviews, reviewer: str) -> None:
+def _take_answers(
+    path: Path, source: Any, options: FileOptions, reviews: Reviews, reviewer: str | None
+) -> None:
     """Those in `source`, or with none, those typed into the run's own sheets."""
     for each in _filled_in_place(path) if source is None else [source]:
         if len(sheet := answered_lines(each, options, reviews.ledger.state)):
-            reviews.add(new_answers(sheet, not isinstance(each, Path), reviews, reviewer))
+            reviews.add(new_entries(sheet, each, reviews, reviewer))
         elif source is not None:
             raise InputError(
                 f"{sheet.path} has no answers; type each row's class under true_label, or ? if unsure"
@@ -85,7 +88,7 @@ def review(
     with folder.claimed((), ()):
         state = load_state(path)
         reviews = Reviews(path, state)
-        _take_answers(path, source, options or FileOptions(), reviews, reviewer_name(reviewer))
+        _take_answers(path, source, options or FileOptions(), reviews, reviewer)
         with publishing(folder, reviews, finished(path, config, state, began), None) as (_, audit):
             return audit.metrics
 
@@ -110,12 +113,14 @@ def write_sheets(path: Path, count: int) -> list[Path]:
     return [path / name for name in names]
 
 
-def remake_report(path: Path) -> dict[str, Any]:
+def remake_report(path: Path, by: str | None = None) -> dict[str, Any]:
     """From the folder alone, with every answer so far. Returns the figures that it shows."""
     folder = RunFolder(path, resume=True)
     seed = read_json(path / CONFIG).get("seed", 0)
     with folder.claimed([REPORT], ()):
         state = load_state(path)
+        if by:
+            state = dataclasses.replace(state, by=row_groups(state.previews.cells, by, state.previews.ids))
         stored = todays_metrics(read_json(path / METRICS))
         audit = conclude(Reviews(path, state).read(), seed, folder.name_to_paste).audit
         of_the_model = {name: value for name, value in stored.items() if name.startswith("test_")}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import InputError
 from ...label_models.dependence import copying_groups
 from ...rows.arrays import digest
 from ...rows.features import TestSet
@@ -15,15 +16,19 @@ from ..auto.outcome import Tuning
 from ..data.duplicates import find_oddities
 from ..data.labelled import Labelled
 from ..files.formats.catalogue import format_of, suffix_of
+from ..files.run_files import CONFIG, METRICS, REVIEWS, read_json
+from ..files.several_files import BATCH_COLUMN
 from ..inference.beliefs import Beliefs
 from ..inference.support import with_support
 from ..inputs.options import DataOptions, Source
+from ..inputs.row_groups import RowGroups, row_groups
+from ..loading.gold import Gold, read_gold, signs_of_picking
 from ..loading.training_data import OwnData
 from ..report.findings import copying_findings
-from ..review.log import ReviewLog
-from ..review.reviews import Reviews, todays_entries
+from ..review.log import ReviewLog, key_of
+from ..review.reviews import Reviews, entries_to_carry
 from ..store.folder import RunFolder
-from ..store.ownership import digest_of
+from ..store.ownership import digest_of, is_a_runs_config
 from ..store.state import State, save_state
 from .request import Request
 from .results import Finished, publishing
@@ -62,8 +67,37 @@ def labelled_of(data: OwnData) -> Labelled:
     return Labelled(data.features, data.voting.votes, task.num_classes, data.verified[row], groups)
 
 
+def _row_groups(data: OwnData, by: str) -> RowGroups:
+    if data.table is None:
+        raise InputError("--by names a column of a table, and this data is arrays")
+    rows = data.table.rows
+    return row_groups(
+        {name: rows.text(name) for name in (rows.require(by), *data.table.described_by)}, by, data.ids
+    )
+
+
+def require_sound_columns(data: OwnData, reading: DataOptions) -> None:
+    """Before the fit, which is slow."""
+    read_gold(data, reading)
+    if reading.by:
+        _row_groups(data, reading.by)
+
+
+def _with_gold(state: State, gold: Gold, seed: int) -> State:
+    true = state.codebook.indices(gold.labels)
+    features = state.task.row_features(state.data.features)
+    if signs := list(signs_of_picking(gold, state.given, true, state.row_doubts, features, seed)):
+        state.notes.append(
+            f"The {len(gold.rows):,} gold rows are plainly no random sample: {signs[0]}. They teach the model, and measure nothing."
+        )
+        gold = gold._replace(are_random=False, are_picked=bool((state.given[gold.rows] != true).all()))
+    state.gold = gold
+    return state
+
+
 def state_of(
     request: Request,
+    reading: DataOptions,
     data: OwnData,
     beliefs: Beliefs,
     metrics: dict[str, Any],
@@ -88,7 +122,7 @@ def state_of(
         test and (test.features.dense, test.numbers),
     )
     oddities = oddities._replace(is_exact=oddities.is_exact & contents.has_equal())
-    return State(
+    state = State(
         title=Path(request.data).resolve().name,
         task=task,
         annotators=data.voting.annotators,
@@ -106,7 +140,12 @@ def state_of(
         metrics=metrics | {"columns": data.columns},
         checked=checked,
         opinions=opinions or {},
+        by=_row_groups(data, reading.by) if reading.by else None,
+        batches=data.table.rows.text(BATCH_COLUMN)
+        if data.table and BATCH_COLUMN in data.table.rows.cells
+        else None,
     )
+    return _with_gold(state, gold, request.seed) if (gold := read_gold(data, reading)) else state
 
 
 def config_of(
@@ -124,10 +163,32 @@ def config_of(
     }
 
 
-def gather_reviews(folder: RunFolder, earlier: Any) -> None:
+def with_ancestors(run: Path) -> list[Path]:
+    """A run's log holds all that it was given by --reviews, but not that of the run that checked it."""
+    config = read_json(run / CONFIG) if is_a_runs_config(run / CONFIG) else {}
+    if not config.get("has_no_model"):
+        return [run]
+    by_name = read_json(run / METRICS).get("choice", "").removeprefix("that of ")
+    places = [run / config.get("checked_by", "."), run.parent / by_name]
+    return [
+        *[each for each in places if each.resolve() != run.resolve() and (each / REVIEWS).exists()][:1],
+        run,
+    ]
+
+
+def gather_reviews(folder: RunFolder, reading: DataOptions) -> None:
     """Answers of an older format are matched to their own run's rows, which this run is about to replace."""
-    logs = [ReviewLog(Path(each)) for each in (folder.path, earlier) if each]
-    logs[0].add_new([entry for log in logs for entry in todays_entries(log)])
+    runs = [folder.path, *(each for run in reading.reviews for each in with_ancestors(run))]
+    entries = [entry for run in runs for entry in entries_to_carry(run)]
+    if mapping := reading.renaming():
+        entries.append({"key": key_of(mapping), "rename": mapping})
+    ReviewLog(folder.path).add_new({entry["key"]: entry for entry in entries}.values())
+
+
+def require_reviews(reading: DataOptions) -> None:
+    for run in reading.reviews:
+        if not ReviewLog(run).entries():
+            raise InputError(f"{run} holds no {REVIEWS}; --reviews takes earlier runs' folders")
 
 
 def paths_start(data: OwnData | None, folder: RunFolder) -> dict[str, str]:
@@ -143,9 +204,12 @@ def publish_without_a_model(
     folder: RunFolder,
     began: float,
     data: OwnData | None = None,
+    **flags: Any,
 ) -> dict[str, Any]:
-    config = config_of(request, reading.stored(), state.class_names, state.data) | {"has_no_model": True}
-    gather_reviews(folder, reading.reviews)
+    config = config_of(request, reading.stored() | flags, state.class_names, state.data) | {
+        "has_no_model": True
+    }
+    gather_reviews(folder, reading)
     run = Finished(None, request.seed, None, lambda: data.table.whole if data and data.table else None, began)
     with publishing(folder, Reviews(folder.path, state), run, config | paths_start(data, folder)) as (
         out,

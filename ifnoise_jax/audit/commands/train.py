@@ -11,12 +11,13 @@ from ...rows.arrays import as_key
 from ...support.paths import is_remote
 from ..auto.plans import AUTO
 from ..files.run_files import CONFIG, read_json
+from ..files.several_files import SeveralFiles
 from ..inputs.options import DataOptions, Source
 from ..store.folder import RunFolder, unused_path
 from ..store.remote_folder import RemoteFolder
 from ..tasks.catalogue import task_name_for, task_named
 from .check import run_check
-from .compare import run_comparison
+from .compare import Scoring, run_comparison
 from .own_data import run_named_auto, run_own
 from .request import Request, request_of
 
@@ -37,7 +38,7 @@ def folder_for(request: Request, place: Place, shared: bool = False) -> RunFolde
 
 
 def _name_of(source: Source) -> str:
-    return str(source) if isinstance(source, Path) else "data"
+    return str(source) if isinstance(source, Path | SeveralFiles) else "data"
 
 
 def start_own(
@@ -64,16 +65,20 @@ def start_check(
 
 
 def start_comparison(
-    source: Source, reading: DataOptions, seed: int, place: Place, tell: Callable[[str], object]
+    source: Source,
+    reading: DataOptions,
+    scoring: Scoring,
+    seed: int,
+    place: Place,
+    tell: Callable[[str], object],
 ) -> tuple[Path, dict[str, Any]]:
     as_key(seed)
     if "compare" not in task_named(task_name_for(source, reading.task)).offers:
-        raise InputError(
-            "compare measures accuracy on classes, and not on tags or tokens; train takes their --predictions"
-        )
+        raise InputError(f"compare does not serve --task {reading.task}; train takes its --predictions")
     request = Request(_name_of(source), "none", AUTO, None, seed)
     folder = folder_for(dataclasses.replace(request, method="compare"), place)
-    return folder.address, run_comparison(source, request, reading, folder, tell)
+    reading = dataclasses.replace(reading, task=task_name_for(source, reading.task))
+    return folder.address, run_comparison(source, request, reading, scoring, folder, tell)
 
 
 def upgrade(path: Path, data: Path, tell: Callable[[str], object]) -> None:
@@ -94,5 +99,5 @@ def upgrade(path: Path, data: Path, tell: Callable[[str], object]) -> None:
     test = Path(config["test"]) if config.get("test") else None
     if test and not test.exists():
         tell(f"The test set {test} is no longer there, so the model is not scored.")
-    reading = DataOptions.among(config | {"test": test if test and test.exists() else None})
+    reading = DataOptions.among(config | {"reviews": (), "test": test if test and test.exists() else None})
     run_own(data, dataclasses.replace(request, data=str(data)), reading, folder, tell)

@@ -137,7 +137,7 @@ def reviewable(folder: Path, tell: Callable[[str], object]) -> Path:
         if len(rows) < total:
             data.notes.append(f"These are {len(rows):,} rows drawn at random from the run's {total:,}.")
         beliefs = no_beliefs(data.voting.votes, len(about["class_names"]))
-        state = state_of(request, data, beliefs, {}, opinions=opinions)
+        state = state_of(request, reading, data, beliefs, {}, opinions=opinions)
         publish_without_a_model(
             request, reading, dataclasses.replace(state, title=folder.resolve().name), run, began
         )

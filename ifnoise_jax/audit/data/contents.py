@@ -53,6 +53,13 @@ class Contents(NamedTuple):
         )
         return sizes[same.ravel()] > 1
 
+    def combined(self, names: Sequence[str]) -> np.ndarray:
+        """[N]: one digest of some columns."""
+        digests = np.zeros(1, np.uint64)
+        for name in names:
+            digests = _mixed(digests ^ self.columns[name])
+        return digests
+
     def _of_table(self, name: str, labels: np.ndarray) -> str:
         return f"{_mixed(_mixed(self.columns[name]) ^ labels).sum():016x}"
 
@@ -81,9 +88,9 @@ class Contents(NamedTuple):
             if not names or (len(names) < len(wanted) and not self._tell_rows_apart(names)):
                 continue
             places = [place for place, each in enumerate(recorded) if tuple(each) == wanted]
-            ours, theirs = np.zeros((2, 1), np.uint64)
+            ours = self.combined(names)
+            theirs = np.zeros(1, np.uint64)
             for name in names:
-                ours = _mixed(ours ^ self.columns[name])
                 theirs = _mixed(
                     theirs ^ np.array([int(recorded[place][name], 16) for place in places], np.uint64)
                 )

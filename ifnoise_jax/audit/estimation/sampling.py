@@ -1,36 +1,34 @@
-"""Which rows to ask a reviewer about."""
+"""One sample, fixed once: sequential Poisson sampling with permanent random numbers (Ohlsson, 1998).
+
+Each row of a stratum gets a number u, uniform on 0 to 1, and a size w. The rows are put in order of u / w.
+Any first part of that order is a sample whose inclusion probabilities are in proportion to w.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-ROUND = 100
-_LEAST_SAMPLED = 45  # of a later round: with the first, enough for an interval of 16 points at any share
-_REPEATED = 0.12  # of the rows that have been answered
+_GOLDEN = (5**0.5 - 1) / 2
+_LARGEST_SIZE = 255
+_STRETCHES = 20
 
 
-class Round(NamedTuple):
-    """Rows in the order in which they are asked. All that the estimate needs is fixed before any answer."""
+class Order(NamedTuple):
+    """A stratum's rows, in the order in which they are sampled."""
 
+    key: str
     rows: np.ndarray
-    chance: np.ndarray  # the inclusion probability; 0 for a row that was picked on purpose
-    guess: np.ndarray  # the model's P(wrong)
-    is_repeat: np.ndarray  # it has been answered before
-    open_rows: int  # those that the sample stands for
-    open_guess: float  # their guesses, summed
-    known_wrong: int  # among the others
-    all_rows: int
-    untold: int = 0  # the others whose class could not be told
+    sizes: np.ndarray
+    purpose: str = ""  # what the sizes were chosen to measure, if not the labels
+    name: str = ""  # of its batch
 
 
-class ReviewStatus(NamedTuple):
-    """Where the reviews stand when a round is drawn. [N] each."""
+class Frame(NamedTuple):
+    """One sample of some of the rows. [N] each."""
 
-    population: np.ndarray  # the rows that the share of wrong labels is of
-    is_asked: np.ndarray
-    times_answered: np.ndarray  # with a class, and independently
-    said_wrong: np.ndarray  # the first answer contradicts the label
-    surprised: np.ndarray  # and the model too
+    is_sampled: np.ndarray
+    weights: np.ndarray  # the rows that each would stand for; 0 where it could not be drawn
+    drawn: int  # how many, by lot
 
 
 def inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
@@ -44,58 +42,41 @@ def inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
     return np.ones(len(weights))
 
 
-def systematic_sample(generator: np.random.Generator, chance: np.ndarray) -> np.ndarray:
-    """Whether each row falls in a systematic sample with these inclusion probabilities (Madow, 1949)."""
-    return np.diff(np.floor(np.cumsum(np.r_[0, chance]) + generator.random())) > 0
+def sizes_for_doubt(count: int) -> np.ndarray:
+    """Neyman allocation along a ranking. Unreviewed probabilities can be far too small, so only ranks count."""
+    return np.sqrt(0.1 + 0.9 * np.linspace(0, 1, count) ** 4)
 
 
-def _repeats(generator: np.random.Generator, status: ReviewStatus, most: int) -> np.ndarray:
-    """A slip nearly always contradicts both the label and the model, so those answers go first."""
-    times = status.times_answered
-    rows = np.flatnonzero(times == 1)
-    wanted = int(_REPEATED * np.sum(times > 0)) - int(np.sum(times > 1))
-    gumbel_keys = 3 * status.surprised[rows] + 2 * status.said_wrong[rows] + generator.gumbel(size=len(rows))
-    return rows[np.argsort(-gumbel_keys)[: np.clip(wanted, 0, most)]]
+def draw_order(generator: np.random.Generator, ranked: np.ndarray, sizes: np.ndarray) -> Order:
+    """The numbers step by the golden ratio, which spreads every first part evenly along the ranking.
+
+    They are dealt by lot within stretches of it, or one random start would decide the whole sample.
+    """
+    stretch = np.arange(len(ranked)) * _STRETCHES // len(ranked)
+    steps = np.lexsort((generator.random(len(ranked)), stretch))
+    numbers = (generator.random() + _GOLDEN * steps) % 1
+    sizes = np.ceil(_LARGEST_SIZE * sizes / sizes.max()).clip(1, _LARGEST_SIZE).astype(np.uint8)
+    places = np.argsort(numbers / sizes)
+    return Order("", ranked[places], sizes[places])
 
 
-def draw_round(
-    generator: np.random.Generator,
-    doubt: np.ndarray,
-    entropy: np.ndarray,
-    status: ReviewStatus,
-    sampled_before: int,
-) -> Round:
-    """A systematic sample along the ranking. After a hundred, most places go to rows picked on purpose."""
-    population = status.population
-    is_asked = status.is_asked
-    repeats = _repeats(generator, status, int(_REPEATED * ROUND))
-    rows = generator.permutation(np.flatnonzero(population & ~is_asked))
-    room = ROUND - len(repeats)
-    rows = rows[np.argsort(doubt[rows], kind="stable")]
-    guess = doubt[rows].astype(float)
-    count = min(max(_LEAST_SAMPLED, ROUND - sampled_before), room)
-    if sampled_before >= ROUND / 2:
-        weights = np.sqrt(
-            guess * (1 - guess) + 0.08
-        )  # Neyman allocation, with a floor for the model's errors
-    else:  # unreviewed probabilities can be far too small, so only their order is used
-        weights = np.sqrt(0.04 + 0.9 * np.linspace(0, 1, len(rows)) ** 5)
-    chance = inclusion_probabilities(weights, count) if len(rows) > room else np.ones(len(rows))
-    chance[~systematic_sample(generator, chance)] = 0
-    # Those likeliest wrong, and those whose class is least sure; by lot, so that they are not all alike.
-    worth = guess + entropy[rows] / 2
-    gumbel_keys = np.where(chance > 0, np.inf, 8 * np.log(worth + 1e-9) + generator.gumbel(size=len(rows)))
-    new = np.argsort(-gumbel_keys, kind="stable")[:room]
-    order = generator.permutation(len(new) + len(repeats))
-    nothing = np.zeros(len(repeats))
-    return Round(
-        rows=np.r_[rows[new], repeats][order],
-        chance=np.r_[chance[new], nothing][order],
-        guess=np.r_[guess[new], nothing][order],
-        is_repeat=order >= len(new),
-        open_rows=len(rows),
-        open_guess=float(guess.sum()),
-        known_wrong=int(np.sum(population & status.said_wrong)),
-        all_rows=int(population.sum()),
-        untold=int(np.sum(population & is_asked & (status.times_answered == 0))),
-    )
+def sampled_places(was_put: np.ndarray, was_answered: np.ndarray) -> np.ndarray:
+    """Along an order: the rows that were put to someone for its sake, and the picked ones that these passed.
+
+    A picked row is never asked again for the sample. To leave it out would be to leave out likely errors.
+    """
+    unpicked = np.flatnonzero(was_put | ~was_answered)
+    following = np.searchsorted(unpicked, np.arange(len(was_put))).clip(max=len(unpicked) - 1)
+    is_passed = was_put[unpicked[following]] if len(unpicked) else was_answered
+    return is_passed | np.logical_and.accumulate(was_put | was_answered)
+
+
+def frame_of(order: Order, is_sampled: np.ndarray, num_rows: int) -> Frame:
+    """`is_sampled` runs along the order. Sheets that are still out leave holes, which thin all rows alike."""
+    frame = Frame(np.zeros(num_rows, bool), np.zeros(num_rows), int(is_sampled.sum()))
+    if frame.drawn:
+        reach = int(np.flatnonzero(is_sampled)[-1]) + 1
+        chances = inclusion_probabilities(order.sizes.astype(float), reach) * frame.drawn / reach
+        frame.is_sampled[order.rows] = is_sampled
+        frame.weights[order.rows] = 1 / chances
+    return frame

@@ -135,3 +135,9 @@ def find_classes(
     if not 2 <= len(spellings) <= MAX_CLASSES:
         raise InputError(f"{where} must hold 2 to {MAX_CLASSES} classes, but holds {len(spellings)}")
     return _in_order(spellings)
+
+
+def with_new_names(labels: Sequence[str], mapping: Mapping[str, str]) -> list[str]:
+    by_key = {class_key(old): new for old, new in mapping.items()}
+    known = {label: by_key.get(class_key(label), label) for label in set(labels)}
+    return [known[label] for label in labels]

@@ -15,11 +15,12 @@ from ..encoders.preprocessing import encoding_of
 from ..files.formats.catalogue import FORMATS, read_table
 from ..files.frames import sheet_of_frame
 from ..files.run_files import CONFIG, read_json
+from ..files.several_files import SeveralFiles
 from ..files.sheets import ReaderOptions, Sheet, folded
 from ..files.tools.catalogue import recognise
 from ..files.values import Conventions
 
-Source: TypeAlias = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame | SeveralFiles
 
 
 def named_predictions(given: Any) -> dict[str, Any]:
@@ -79,16 +80,19 @@ class FileOptions:
     def conventions(self) -> Conventions:
         return Conventions(self.decimal, self.dates)
 
+    def _read(self, path: Path, wanted: Collection[str], for_training: bool, by_word: bool) -> Sheet:
+        own = {name: getattr(self, name) for name in ReaderOptions._fields if hasattr(self, name)}
+        return read_table(path, ReaderOptions(wanted, **own, for_training=for_training, by_word=by_word))
+
     def open(
         self, source: Source, wanted: Collection[str], for_training: bool = True, by_word: bool = False
     ) -> Sheet:
         if isinstance(source, pd.DataFrame):
             sheet = sheet_of_frame(source)
+        elif isinstance(source, SeveralFiles):
+            sheet = source.read(lambda path: self._read(path, wanted, for_training, by_word))
         else:
-            own = {name: getattr(self, name) for name in ReaderOptions._fields if hasattr(self, name)}
-            sheet = read_table(
-                source, ReaderOptions(wanted, **own, for_training=for_training, by_word=by_word)
-            )
+            sheet = self._read(source, wanted, for_training, by_word)
             sheet.root = _root_of(source)
         if self.image_root and not sheet.label_column:
             sheet.root = Path(self.image_root)
@@ -115,7 +119,10 @@ class DataOptions(FileOptions):
     as_classes: bool = False
     no_vote: Sequence[str] = ()
     tag_separator: str | None = None
-    reviews: Path | None = None
+    reviews: Sequence[Path] = ()
+    rename: Sequence[str] = ()  # OLD=NEW
+    gold: str | None = None
+    by: str | None = None
     predictions: Any = ()  # files; or from Python a frame, an array, or a mapping from names to any of these
 
     @property
@@ -136,6 +143,12 @@ class DataOptions(FileOptions):
             raise InputError(f"--kind takes COLUMN=KIND, as in zip=categories, not {odd!r}")
         return {each.rpartition("=")[0]: each.rpartition("=")[2].lower() for each in self.kind}
 
+    def renaming(self) -> dict[str, str]:
+        pairs = [each.rpartition("=") for each in self.rename]
+        if not all(old.strip() and new.strip() for old, _, new in pairs):
+            raise InputError("--rename takes OLD=NEW, as in --rename soccer=football tennis=sport")
+        return {old.strip(): new.strip() for old, _, new in pairs}
+
     def roles(self) -> dict[str, str]:
         """Each column that a flag names, and what it is for."""
         single = (
@@ -143,6 +156,7 @@ class DataOptions(FileOptions):
             (self.annotator, "who gave the label"),
             (self.verified, "marks the verified rows"),
             (self.truth, "truth, to score alone"),
+            (self.gold, "true labels, on a random sample"),
         )
         named = [
             *((name, "label") for name in self.label),
@@ -165,4 +179,7 @@ class DataOptions(FileOptions):
             )
 
         flags = {name: plain(value) for name, value in vars(self).items()}
-        return flags | {"predictions": list(named_predictions(self.predictions))}
+        return flags | {
+            "reviews": [*map(str, self.reviews)],
+            "predictions": list(named_predictions(self.predictions)),
+        }

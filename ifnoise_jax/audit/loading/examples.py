@@ -8,6 +8,7 @@ import numpy as np
 
 from ...errors import InputError
 from ..files.added_columns import from_an_earlier_run, from_an_export
+from ..files.several_files import BATCH_COLUMN
 from ..files.sheets import OwnVotes, Sheet, listed, row_numbers
 from ..files.tools.catalogue import question_asked
 from ..files.voting import on_rows
@@ -49,6 +50,8 @@ def _roles(sheet: Sheet, reading: DataOptions) -> dict[str, str]:
     earlier = dict.fromkeys(from_an_earlier_run(sheet.cells).values(), "left out: from an earlier run")
     earlier |= dict.fromkeys(from_an_export(sheet, reading.label), "left out: from an earlier export")
     earlier |= dict.fromkeys(sheet.index_columns, "left out: the index that pandas saved")
+    if BATCH_COLUMN in sheet.cells:
+        earlier[BATCH_COLUMN] = "each row's file"
     if sheet.export:
         spans = task_named(reading.task).asks_for_spans
         question = question_asked(sheet, reading.label, spans) if reading.votes is None else None
@@ -108,6 +111,8 @@ def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) ->
     """The classes, tags or types that are `known` keep their numbers."""
     elsewhere = () if reading.votes is None else (*reading.label, reading.annotator)
     task = task_named(reading.task)
+    if reading.rename and "new classes" not in task.offers:
+        raise InputError(f"--rename is for classes, and not for --task {task.name}")
     whole = task.open(reading, source, [name for name in reading.roles() if name not in elsewhere])
     if whole.label_column and reading.votes is None:
         if reading.roles() and not known:
@@ -134,7 +139,7 @@ def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) ->
         roles |= dict.fromkeys(varying, "left out: differs between the votes of one id")
     ids = [name.strip() for name in rows.text(id_column)] if id_column else row_numbers(len(rows))
     voting, verified = _voting(whole, rows, row_of_line, reading, known, notes)
-    if rows is whole and not (reading.group or whole.export):
+    if rows is whole and not (reading.group or reading.by or whole.export or BATCH_COLUMN in whole.cells):
         notes += repeated_ids(whole, ids, others)
     if reading.verified:
         voting = with_verified_votes(voting, verified, ids, reading.verified_by)

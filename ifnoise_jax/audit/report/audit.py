@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..estimation.measuring import Sample
+from ..estimation.survey import Survey
 from ..inference.label_issues import LabelIssues
 from ..store.state import State
 from ..tasks.records import Judged
@@ -15,7 +15,7 @@ class Audit(NamedTuple):
     posterior: np.ndarray
     issues: LabelIssues
     reviewed: np.ndarray  # [N]
-    sample: Sample
+    survey: Survey
     metrics: dict[str, Any]
 
     def names(self, indices: Any) -> list[str]:
@@ -33,5 +33,5 @@ class Audit(NamedTuple):
             self.posterior,
             self.issues,
             self.reviewed,
-            self.sample,
+            self.survey,
         )

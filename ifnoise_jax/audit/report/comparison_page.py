@@ -38,20 +38,22 @@ def _plot(lines: list[tuple[str, float, Any]], must_show: list[float]) -> dict[s
 
 def comparison_page(audit: Audit, command: str) -> str:
     metrics = audit.metrics
-    given = metrics["accuracy_by_given_labels"]
-    accuracy = metrics["accuracy"] or {}
+    given = metrics["scores_by_given_labels"]
+    accuracy = metrics["scores"] or {}
     gaps = [
-        (f"{first} − {second}", given[first] - given[second], figure)
-        for first in given
-        for second in given
-        if (figure := (metrics["gaps"] or {}).get(f"{first} - {second}"))
+        (f"{first} minus {second}", given[first] - given[second], figure)
+        for first, second, figure in metrics["leads"] or ()
     ]
     return rendered(
         "comparison.html",
         title=audit.state.title,
         metrics=metrics,
         counted=counted,
-        notes=[*audit.state.notes, *metrics["remarks"]],
+        notes=[
+            *audit.state.notes,
+            *metrics["remarks"],
+            *(each for each in metrics["summary"] if each.startswith("Answers disagree")),
+        ],
         command=command if metrics["queued"] and (metrics["more_answers"] or not gaps) else None,
         accuracy=_plot([(name, score, accuracy.get(name)) for name, score in given.items()], []),
         gaps=gaps and _plot(gaps, [0]),

@@ -16,6 +16,7 @@ from ..inference.support import SHOWN
 from ..tasks.records import Wording
 
 _ROWS_WORTH_FINE_TUNING = 1000
+_RATES_TO_TELL = 3
 _WORTH_A_ROUND = 0.1  # of its reviews find a wrong label
 
 
@@ -75,18 +76,56 @@ def review_command(folder: str) -> str:
     return f"ifnoise review {shlex.quote(folder)}"
 
 
+def _in_percent(figure: Sequence[float]) -> str:
+    return "{:.1%} ({:.1%} to {:.1%})".format(*figure)
+
+
+def _disputes(metrics: Mapping[str, Any]) -> str:
+    return f"Answers disagree on {counted(metrics['disputed'], 'row')}; decide them on the page or in review_conflicts.csv."
+
+
 def comparison_findings(metrics: Mapping[str, Any], folder: str) -> Iterator[str]:
-    for name, given in metrics["accuracy_by_given_labels"].items():
-        figure = (metrics["accuracy"] or {}).get(name)
-        measured = "; measured, {:.1%} ({:.1%} to {:.1%})".format(*figure) if figure else ""
-        yield f"Accuracy of {name!r}: by the given labels, {given:.1%}{measured}."
+    metric = metrics["metric_in_words"]
+    for name, given in metrics["scores_by_given_labels"].items():
+        measured = f"; measured, {_in_percent(metrics['scores'][name])}" if metrics["scores"] else ""
+        yield f"{metric[0].upper()}{metric[1:]} of {name!r}: by the given labels, {given:.1%}{measured}."
     yield (
         f"Reviewed rows: {metrics['reviewed']:,}. Intervals are of 90%."
-        if metrics["accuracy"]
+        if metrics["scores"]
         else "Nothing is measured yet."
     )
-    goes_on = metrics["queued"] and (metrics["more_answers"] or not metrics["accuracy"])
+    if metrics["disputed"]:
+        yield f"{_disputes(metrics)} Until then they widen every interval."
+    goes_on = metrics["queued"] and (metrics["more_answers"] or not metrics["scores"])
     yield metrics["verdict"] + (f" Run `{review_command(folder)}`." if goes_on else "")
+
+
+def answer_findings(metrics: Mapping[str, Any]) -> Iterator[str]:
+    if metrics["junk"]:
+        yield f"Reviewers marked {counted(metrics['junk'], 'row')} as junk. They count as wrong labels, and `ifnoise export` does not keep them."
+    if missing := metrics["missing_classes"]:
+        yield f"Reviewers named classes that the run lacks, on {counted(sum(missing.values()), 'row')}: {listed(list(missing))}. Train on the export to add them."
+    if gaps := metrics["unanswered_in_sample"]:
+        yield f"Sampled rows with no settled answer: {gaps:,}. Each may be right or wrong, so they widen every interval."
+
+
+def rate_findings(metrics: Mapping[str, Any], wording: Wording) -> Iterator[str]:
+    for name, batch in metrics.get("batches", {}).items():
+        share = f"{_in_percent(batch['wrong_share'])} wrong" if batch["wrong_share"] else "not measured yet"
+        yield f"The batch {name!r}: {share}, with {batch['sampled']:,} of its {batch['rows']:,} rows sampled."
+    rates = metrics.get(wording.rates, {})
+    for name, figure in rates.items() if len(rates) <= _RATES_TO_TELL else ():
+        estimate, low, high, given = map(
+            wording.rate_form.format, (*figure, metrics[f"{wording.rates}_by_given_labels"][name])
+        )
+        yield f"The true {wording.rate.format(name)} is about {estimate} ({low} to {high}); by the given labels, {given}."
+    if by := metrics.get("by"):
+        told = [
+            f"{group!r} has the highest true {wording.rate.format(name)}"
+            for name, group in by["highest"].items()
+            if group
+        ]
+        yield f"By {by['column']!r}: {'; '.join(told[:_RATES_TO_TELL]) or 'the reviews show no group to be ahead of all others'}."
 
 
 def oddity_findings(oddities: Oddities, are_merged: bool) -> Iterator[str]:
@@ -142,8 +181,10 @@ def _reviewers(metrics: Mapping[str, Any]) -> str:
             f"No row has been asked twice, so this is the share of disagreement with {whom}, slips included."
         )
     return (
-        f"The answers agree on {people['agreeing']:,} of the {counted(people['asked_twice'], 'row')} asked "
-        "twice, and the interval allows for the slips that this shows."
+        f"The answers agree on {people['agreeing']:,} of the {counted(people['asked_twice'], 'row')} asked twice"
+        + ", and the interval allows for the slips that this shows"
+        * (people["agreeing"] < people["asked_twice"])
+        + "."
     )
 
 
@@ -166,10 +207,7 @@ def headline(metrics: Mapping[str, Any], folder: str, wording: Wording) -> Headl
     queued = metrics["queued"]
     finds = metrics["next_round_finds"]
     if metrics["disputed"]:
-        step = (
-            f"Answers disagree on {counted(metrics['disputed'], 'row')}; decide them on the page or in "
-            "review_conflicts.csv."
-        )
+        step = _disputes(metrics)
     elif queued == metrics["queued_again"]:
         step = (
             "Every labelled row has been asked."
@@ -179,6 +217,7 @@ def headline(metrics: Mapping[str, Any], folder: str, wording: Wording) -> Headl
         step = f"The next {counted(queued, 'review')} should find about {finds}. " + (
             "Another round is worth its time."
             if finds >= _WORTH_A_ROUND * queued
+            or most >= _WORTH_A_ROUND * (metrics["rows"] - metrics["reviewed"]) > 0
             else "That is few, so go on only for a narrower interval."
         )
     return Headline(found, how_sure, step, command if queued or metrics["disputed"] else None)

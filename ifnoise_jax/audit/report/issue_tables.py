@@ -45,10 +45,7 @@ def annotator_columns(audit: Audit) -> Columns:
     names = found.names
     mistakes = [each or (-1, -1, 0) for each in found.confusion]
     suspected = found.accuracy.round(4).tolist()
-    measured = [
-        (own, round(min(ends[0], own), 4), round(max(ends[1], own), 4)) if ends else (None,) * 3
-        for own, ends in zip(suspected, found.interval, strict=True)
-    ]
+    measured = [np.round(figure, 4).tolist() if figure else [None] * 3 for figure in found.measured]
     columns: dict[str, Any] = {
         "annotator": list(state.annotators),
         "labels": found.labels.tolist(),

@@ -3,7 +3,8 @@
 import base64
 import hashlib
 import importlib.resources
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import jinja2
@@ -13,6 +14,7 @@ from ..files.sheets import counted
 from ..inputs.previews import THUMBNAIL
 from ..tasks.records import Suspect
 from .audit import Audit
+from .figures import WRONG_SHARE, measured_figures, more_answers
 from .findings import column_lines, headline
 from .issue_tables import annotator_columns
 
@@ -23,6 +25,7 @@ _CLASSES_TO_NUMBER = 14
 _CLASSES_TO_DRAW = 100
 _CELLS_TO_SHOW = 8
 _CHARACTERS = 400
+_WIDTHS = (0.1, 0.05, 0.02)
 
 
 def asset(name: str) -> str:
@@ -87,6 +90,26 @@ def _duplicates(audit: Audit) -> Iterator[dict[str, Any]]:
         }
 
 
+def _widths(metrics: Mapping[str, Any]) -> Iterator[tuple[float, int]]:
+    """Narrower intervals for the share of wrong labels, each with the answers that it would take."""
+    figure = measured_figures(metrics).get(WRONG_SHARE)
+    for width in _WIDTHS if figure else ():
+        if figure and (more := more_answers(metrics, figure, width)):
+            yield width, more
+
+
+def _with_contents(page: str) -> str:
+    """A link to each heading. Users' text is escaped, so it holds none."""
+    links: list[str] = []
+
+    def numbered(heading: re.Match[str]) -> str:
+        links.append(f'<li><a href="#part{len(links)}">{heading[1]}</a></li>')
+        return f'<h2 id="part{len(links) - 1}">{heading[1]}</h2>'
+
+    page = re.sub("<h2>(.*?)</h2>", numbered, page)
+    return page.replace('<ul id="contents"></ul>', f'<ul id="contents">{"".join(links)}</ul>', 1)
+
+
 def report_page(audit: Audit, folder: str) -> str:
     state = audit.state
     issues = audit.issues
@@ -96,8 +119,9 @@ def report_page(audit: Audit, folder: str) -> str:
     top = headline(metrics, folder, state.task.wording)
     script = asset("report.js")
     listing = state.task.listing(audit.judged)
-    return rendered(
+    page = rendered(
         "report.html",
+        widths=list(_widths(metrics)),
         title=state.title,
         brief=state.task.in_brief(),
         wording=state.task.wording,
@@ -128,3 +152,4 @@ def report_page(audit: Audit, folder: str) -> str:
         script=script,
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+    return _with_contents(page)

@@ -1,4 +1,4 @@
-"""The answers that hold for a run's rows, and what follows from them."""
+"""The answers that hold for a run's rows. Each row has one answer in force: a decision, or else agreement."""
 
 import dataclasses
 import functools
@@ -9,38 +9,43 @@ import numpy as np
 
 from ...label_models.reviewers import SlipRate, slip_rate
 from ...rows.labels import BLANK
-from ..estimation.measuring import Answered, Estimate, Sample
-from ..estimation.sampling import ReviewStatus, Round
+from ..estimation.estimator import Sample
+from ..estimation.rounds import ReviewStatus, Round
+from ..estimation.sampling import Frame, Order, frame_of, sampled_places
+from ..estimation.survey import Survey
+from ..files.class_names import class_key
 from ..store.state import State
 
+# In place of a label
 CANNOT_TELL = -3
 UNANSWERED = -4
 DISPUTED = -5
+JUNK = -6
+NEW_CLASS = -7  # one that the run lacks
 
 
 class Answer(NamedTuple):
     key: str
     row: int
-    label: int  # a class, or CANNOT_TELL
+    label: int  # a class, CANNOT_TELL, JUNK or NEW_CLASS
     reviewer: str
-    time: str | None
-    asked_in: str | None  # the key of its round
-    by_hand: bool  # the user picked the row, perhaps for being wrong
-    settles: Sequence[str]  # for a decision: the keys of the answers that it decides between
+    time: str | None = None
+    asked_in: str | None = None  # the key of its round
+    by_hand: bool = False  # the user picked the row, perhaps for being wrong
+    settles: Sequence[str] = ()  # for a decision: the keys of the answers that it decides between
+    new_class: str = ""
 
 
 class AskedRound(NamedTuple):
     key: str
     number: int
     drawn: Round  # a row that this table lacks is -1
-    measures: bool  # it was drawn from these very rows and labels
-    known_before: np.ndarray
-    num_sheets: int
+    was_shown: np.ndarray  # by question
 
 
-def _in_force(answers: Sequence[Answer]) -> list[Answer]:
+def in_force(answers: Sequence[Answer]) -> list[Answer]:
     settled = {key for each in answers for key in each.settles}
-    return [each for each in answers if each.key not in settled and each.label >= 0]
+    return [each for each in answers if each.key not in settled and each.label != CANNOT_TELL]
 
 
 def _independent(answers: Sequence[Answer]) -> list[Answer]:
@@ -58,9 +63,12 @@ class Answers:
     state: State
     by_row: dict[int, list[Answer]]  # in the order of the log; none has been undone or changed
     first_given: np.ndarray  # [N]: each row's label before the table was corrected by its review
-    rounds: list[AskedRound]
-    unused: int
-    notes: list[str]
+    rounds: list[AskedRound] = dataclasses.field(default_factory=list)
+    orders: list[Order] = dataclasses.field(default_factory=list)  # those whose rows and labels are here
+    other_frames: list[Frame] = dataclasses.field(default_factory=list)  # from --gold, and from format 3
+    withdrawn: Sequence[int] = ()  # rows that have had an answer which no longer holds
+    unused: int = 0
+    notes: list[str] = dataclasses.field(default_factory=list)
 
     def __iter__(self) -> Iterator[Answer]:
         return (each for answers in self.by_row.values() for each in answers)
@@ -69,36 +77,46 @@ class Answers:
         """As if some rows [N] had never been asked. The others then measure nothing."""
         if not is_left_out.any():
             return self
-        by_row = {row: own for row, own in self.by_row.items() if not is_left_out[row]}
-        return Answers(self.state, by_row, self.first_given, [], 0, [])
+        return Answers(
+            self.state,
+            {row: own for row, own in self.by_row.items() if not is_left_out[row]},
+            self.first_given,
+        )
 
     @functools.cached_property
     def true_label(self) -> np.ndarray:
-        """[N]: the class on which a row's answers agree, or CANNOT_TELL, DISPUTED or UNANSWERED."""
+        """[N]: the answer in force."""
         labels = np.full(len(self.first_given), UNANSWERED)
         for row, answers in self.by_row.items():
-            said = {each.label for each in _in_force(answers)}
-            labels[row] = DISPUTED if len(said) > 1 else said.pop() if said else CANNOT_TELL
+            said = {(each.label, class_key(each.new_class)) for each in in_force(answers)}
+            labels[row] = DISPUTED if len(said) > 1 else said.pop()[0] if said else CANNOT_TELL
         return labels
 
     @property
+    def has_no_class(self) -> np.ndarray:
+        """[N]: it is junk, or of a class that the run lacks. Either way its label is wrong."""
+        return np.isin(self.true_label, (JUNK, NEW_CLASS))
+
+    @property
+    def is_known(self) -> np.ndarray:
+        return (self.true_label >= 0) | self.has_no_class
+
+    @property
     def is_reviewed(self) -> np.ndarray:
-        """[N]: whether someone has named a class for the row."""
-        return (self.true_label >= 0) | (self.true_label == DISPUTED)
+        """[N]: whether someone has said what the row is."""
+        return self.is_known | (self.true_label == DISPUTED)
 
     @functools.cached_property
     def reviewed(self) -> np.ndarray:
         return np.flatnonzero(self.is_reviewed)
 
-    @functools.cached_property
-    def first_said(self) -> np.ndarray:
-        """[N], negative for none. The slips among first answers are those that the second answers measure."""
-        labels = self.true_label.copy()
-        for row in self.reviewed.tolist():
-            independent = _independent(self.by_row[row])
-            if independent and (len(independent) > 1 or labels[row] == DISPUTED):
-                labels[row] = independent[0].label
-        return labels
+    @property
+    def new_classes(self) -> dict[int, str]:
+        """By row."""
+        return {
+            row: in_force(self.by_row[row])[0].new_class
+            for row in np.flatnonzero(self.true_label == NEW_CLASS).tolist()
+        }
 
     @functools.cached_property
     def unit_counts(self) -> np.ndarray:
@@ -107,7 +125,7 @@ class Answers:
         sizes = task.sizes[self.reviewed]
         counts = np.zeros((sizes.sum(), task.num_classes))
         for row, first, size in zip(self.reviewed.tolist(), np.cumsum(sizes) - sizes, sizes, strict=True):
-            for answer in _in_force(self.by_row[row]):
+            for answer in (each for each in in_force(self.by_row[row]) if each.label >= 0):
                 counts[first + np.arange(size), task.codebook.units(answer.label)] += 1
         return counts
 
@@ -140,53 +158,59 @@ class Answers:
         )
 
     @functools.cached_property
-    def status(self) -> ReviewStatus:
-        state = self.state
-        is_asked = self.true_label != UNANSWERED
-        times = np.zeros(len(self.first_given), int)
-        times[self.reviewed] = np.maximum(self._independent_counts.sum(1), 1)
-        population = state.readable & (self.first_given != BLANK) & (is_asked | ~state.verified)
-        said_wrong = (self.first_said >= 0) & (self.first_said != self.first_given)
-        return ReviewStatus(
-            population,
-            is_asked,
-            times,
-            said_wrong,
-            said_wrong & (self.first_said != state.predicted),
-        )
+    def frames(self) -> list[Frame]:
+        num_rows = len(self.first_given)
+        was_answered = np.isin(np.arange(num_rows), [*self.by_row, *self.withdrawn])
+        frames = []
+        for order in self.orders:
+            put = [
+                asked.drawn.rows[asked.was_shown & (np.array(asked.drawn.orders, object) == order.key)]
+                for asked in self.rounds
+            ]
+            was_put = np.isin(order.rows, np.concatenate([np.zeros(0, int), *put]))
+            frames.append(frame_of(order, sampled_places(was_put, was_answered[order.rows]), num_rows))
+        return frames + self.other_frames
 
     @functools.cached_property
     def sample(self) -> Sample:
-        # A row that the user picked counts for itself alone, even if a round happened to draw it too.
-        said = np.append(np.where(self.by_hand, UNANSWERED, self.first_said), UNANSWERED)
-        answered = []
-
-        def sampled(asked: AskedRound) -> np.ndarray:
-            return asked.drawn.rows[asked.drawn.chance > 0]
-
-        # A row left open in one round may be drawn again. Its answer counts once, in the more complete round.
-        for asked in sorted(
-            (each for each in self.rounds if each.measures), key=lambda each: np.sum(said[sampled(each)] < 0)
-        ):
-            rows = asked.drawn.rows
-            answered.append(
-                Answered(
-                    asked.drawn, said[rows], self.first_given[rows], asked.known_before, asked.num_sheets
-                )
-            )
-            said[sampled(asked)] = UNANSWERED
-        return Sample(answered, self.first_said, self.first_given, self.state.task.num_outcomes, self.slips)
+        return Sample(self.frames, len(self.first_given), self.slips, self.state.task.num_outcomes)
 
     @functools.cached_property
-    def estimate(self) -> Estimate | None:
-        if self.state.compared:  # its rounds are drawn for another question
-            return None
-        population = self.status.population
-        said_wrong = self.status.said_wrong
-        said_right = (self.first_said >= 0) & ~said_wrong
-        size = max(population.sum(), 1)
-        return self.sample.wrong_share(
-            said_wrong[population].sum() / size, 1 - said_right[population].sum() / size
+    def status(self) -> ReviewStatus:
+        state = self.state
+        is_asked = self.true_label != UNANSWERED
+        times = np.zeros(len(is_asked), int)
+        times[self.reviewed] = np.maximum(self._independent_counts.sum(1), 1)
+        is_labelled = (self.first_given != BLANK) | bool(state.compared)
+        shown = np.concatenate(
+            [np.zeros(0, int), *(asked.drawn.rows[asked.was_shown] for asked in self.rounds)]
+        )
+        passed = np.maximum(np.bincount(shown[shown >= 0], minlength=len(is_asked)), self.sample.is_sampled)
+        passed[list(self.withdrawn)] = 1
+        said_wrong = self.is_known & (self.true_label != self.first_given)
+        return ReviewStatus(
+            population=state.readable & is_labelled & (is_asked | ~state.verified),
+            is_asked=is_asked,
+            is_sampled=self.sample.is_sampled,
+            times_passed=passed * ~is_asked,
+            times_answered=times,
+            said_wrong=said_wrong,
+            surprised=said_wrong & (self.true_label != state.predicted),
+        )
+
+    def survey(self, guess: np.ndarray) -> Survey:
+        """`guess` [U, K] is a posterior that has not seen each row's own answer. A verified label is known."""
+        state = self.state
+        is_verified = state.verified & (self.true_label == UNANSWERED) & (state.given >= 0)
+        return Survey(
+            sample=self.sample,
+            said=np.where(is_verified, state.given, self.true_label),
+            is_known=self.is_known | is_verified,
+            given=self.first_given,
+            population=self.status.population,
+            guess=guess,
+            doubts=state.task.row_doubts(guess, state.codebook.of_units(self.first_given)),
+            num_outcomes=state.task.num_outcomes,
         )
 
     def is_open(self, asked: AskedRound) -> np.ndarray:
@@ -196,4 +220,9 @@ class Answers:
         return (rows >= 0) & np.where(asked.drawn.is_repeat, ~in_it, self.true_label[rows] == UNANSWERED)
 
     def in_dispute(self, row: int) -> list[Answer]:
-        return _in_force(self.by_row[row]) if self.true_label[row] == DISPUTED else []
+        return in_force(self.by_row[row]) if self.true_label[row] == DISPUTED else []
+
+    def in_words(self, answer: Answer) -> str:
+        """As a sheet would take it."""
+        words = {JUNK: "junk", NEW_CLASS: f"new: {answer.new_class}"}
+        return words.get(answer.label) or self.state.codebook.shown(answer.label, answer.row)

@@ -1,96 +1,170 @@
 """What the answers say in a run that compares models."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from ...rows.labels import BLANK
-from ..estimation.comparing import Comparison, Figure
+from ..estimation.comparing import Contest, Marks, Metric, answers_to_tell
+from ..estimation.estimator import LEAST_ANSWERS, Figure
 from ..files.sheets import counted, listed
+from ..store.state import State
 from .answers import DISPUTED, Answers
 
-_LEAST_ANSWERS = 10
+_UNEVEN = 2 / 3  # of the labels, in one class
 
 
-def _points(share: float) -> str:
-    return f"{100 * share + 0:.1f}"
+def _marks(state: State, labels: np.ndarray) -> Marks:
+    return Marks(*state.task.marks_of(labels))
+
+
+def metric_of(state: State) -> tuple[Metric, str | None]:
+    """The one that was asked for, or else the default; with a note where that is not accuracy."""
+    task = state.task
+    asked = state.metrics.get("metric") or {}
+    name, positive = asked.get("name"), asked.get("positive")
+    counts = np.bincount(_marks(state, state.given_units).type, minlength=len(task.types))
+    note = None
+    if name is None and (positive is not None or not task.has_one_mark):
+        name = "f1"
+    if name is None:
+        constant = counts.max() / counts.sum()
+        accuracies = [
+            np.mean((labels == state.given)[state.given >= 0]) for labels in state.compared.values()
+        ]
+        is_misleading = constant >= _UNEVEN and constant >= min(accuracies) - 0.05
+        name = "accuracy" if not is_misleading else "f1" if len(counts) == 2 else "macro-f1"
+        if is_misleading:
+            note = (
+                f"Always answering {task.types[int(counts.argmax())]!r} would agree with {constant:.0%} of the labels, so the "
+                f"models are compared by {name}. --metric accuracy compares them by accuracy."
+            )
+    if positive is None and task.has_one_mark and name in ("f1", "precision", "recall"):
+        positive = int(counts.argmin())
+    return Metric(name, positive), note
+
+
+def contest_of(state: State) -> Contest:
+    predicted = {name: _marks(state, labels) for name, labels in state.compared.items()}
+    return Contest(
+        predicted,
+        _marks(state, state.given_units),
+        metric_of(state)[0],
+        len(state.given),
+        state.task.tags_words,
+    )
+
+
+def _in_points(gap: Figure) -> str:
+    return "{:+.1f} points ({:+.1f} to {:+.1f})".format(*(100 * each + 0 for each in gap))
 
 
 def _verdict(
-    comparison: Comparison, accuracy: dict[str, Figure], gaps: dict[tuple[str, str], Figure]
+    state: State, metric: str, scores: dict[str, Figure], leads: dict[tuple[str, str], Figure], answers: int
 ) -> tuple[str | None, int | None, str]:
     """The better model, the answers that it would take to tell, and the sentence that says so."""
-    if not gaps:
-        ((name, (share, low, high)),) = accuracy.items()
-        return None, None, f"{name!r} is right on about {share:.1%} of the rows ({low:.1%} to {high:.1%})."
-    leads = gaps | {
-        (second, first): Figure(-gap, -high, -low) for (first, second), (gap, low, high) in gaps.items()
-    }
-    closest = {
-        name: min((pair for pair in leads if pair[0] == name), key=lambda pair: leads[pair].low)
-        for name in accuracy
-    }
-    leader = max(
-        accuracy, key=lambda name: min(gap.estimate for pair, gap in leads.items() if pair[0] == name)
-    )
-    rival = closest[leader][1]
-    gap = leads[closest[leader]]
-    ends = f"{_points(gap.low)} to {_points(gap.high)}"
-    if gap.low > 0:
-        rank = "better than" if len(accuracy) == 2 else "the best, ahead of"
+    leader, *others = scores
+    if not others:
         return (
-            leader,
             None,
-            f"{leader!r} is {rank} {rival!r} by about {_points(gap.estimate)} points ({ends}).",
+            None,
+            "The {} of {!r} is about {:.1%} ({:.1%} to {:.1%}).".format(metric, leader, *scores[leader]),
         )
+    rival = min(others, key=lambda name: leads[leader, name].low)
+    gap = leads[leader, rival]
+    difference = f"in {metric}, {leader!r} minus {rival!r} is about {_in_points(gap)}"
+    if gap.low > 0:
+        return leader, None, f"{leader!r} is {'better' if len(others) == 1 else 'the best'}: {difference}."
     if gap.low == gap.high:
         return (
             None,
             None,
             f"Neither of {leader!r} and {rival!r} is better: they predict the same on every row.",
         )
-    lead = f"{leader!r} leads {rival!r} by {ends} points"
-    if more := comparison.answers_to_tell(leader, rival, gap):
-        return None, more, f"Too close to tell yet: {lead}, and about {more:,} more answers should tell."
+    differing = int(state.task.any_by_row(state.compared[leader] != state.compared[rival]).sum())
+    if more := answers_to_tell(gap, answers, min(len(state.given), int(differing / 0.8))):
+        return (
+            None,
+            more,
+            f"Too close to tell yet: {difference}, and about {more:,} more answers should tell.",
+        )
     return (
         None,
         None,
-        f"Too close to tell: {lead}, and at so small a gap these rows are unlikely to show more.",
+        f"Too close to tell: {difference}, and at so small a gap these rows are unlikely to show more.",
     )
+
+
+def _measured(answers: Answers, contest: Contest, metric: str) -> dict[str, Any] | None:
+    state = answers.state
+    truth = _marks(state, state.codebook.of_units(answers.true_label))
+    count = int(np.sum(answers.sample.is_sampled & answers.is_known))
+    if count < min(LEAST_ANSWERS, len(state.given)) or 2 * count < answers.sample.is_sampled.sum():
+        return None
+
+    def figure(*names: str) -> Any:
+        return contest.measured(names, answers.sample, truth, answers.is_known)
+
+    scores = {name: figure(name) for name in state.compared}
+    gaps = {pair: figure(*pair) for pair in itertools.combinations(scores, 2)}
+    leads = gaps | {
+        (second, first): Figure(-gap, -high, -low) for (first, second), (gap, low, high) in gaps.items()
+    }
+    ranking = sorted(
+        scores, key=lambda name: -sum(gap.estimate for pair, gap in leads.items() if pair[0] == name)
+    )
+    # The gaps are measured far better than each score, so the scores are made to differ by just those.
+    level = np.mean([score.estimate for score in scores.values()])
+    for name, score in scores.items():
+        estimate = float(
+            np.clip(
+                level + sum(gap.estimate for pair, gap in leads.items() if pair[0] == name) / len(scores),
+                0,
+                1,
+            )
+        )
+        scores[name] = Figure(estimate, min(score.low, estimate), max(score.high, estimate))
+    verdict = _verdict(state, metric, {name: scores[name] for name in ranking}, leads, count)
+    return {
+        "scores": scores,
+        "gaps": {f"{first} - {second}": gap for (first, second), gap in gaps.items()},
+        "leads": [[*pair, leads[pair]] for pair in itertools.combinations(ranking, 2)],
+        **dict(zip(("winner", "more_answers", "verdict"), verdict, strict=True)),
+    }
 
 
 def comparison_metrics(answers: Answers, queued: int) -> dict[str, Any]:
     state = answers.state
-    names = list(answers.state.compared)
-    sampled = np.isin(np.arange(len(state.given)), answers.sample.asked)
-    labelled = state.given != BLANK
-    # A row that was picked after the sample was drawn is one that the sample already stands for.
-    known: Any = next((each.known_before for each in answers.rounds if each.measures), [])
-    said = np.where(sampled | np.isin(np.arange(len(sampled)), known), answers.first_said, -1)
-    comparison = Comparison(state.compared, state.given, said, sampled)
+    names = list(state.compared)
+    contest = contest_of(state)
+    name, positive = contest.metric
+    positive_name = None if positive is None else state.task.types[positive]
+    in_words = name.replace("f1", "F1") + (f" on {positive_name!r}" if positive_name else "")
+    question = f"Which of {listed(names)} is better" if len(names) > 1 else f"The {in_words} of {names[0]!r}"
+    unknown = f"{question} is unknown, since wrong labels can mislead any score by them. Answer the {counted(queued, 'row')} that wait, from the top."
     metrics: dict[str, Any] = {
-        "accuracy_by_given_labels": {
-            name: float(np.mean((labels == state.given)[labelled])) for name, labels in state.compared.items()
+        "metric": name,
+        "positive": positive_name,
+        "metric_in_words": in_words,
+        "scores_by_given_labels": {
+            each: contest.by_given_labels(each, state.given != BLANK) for each in names
         },
-        **dict.fromkeys(("accuracy", "gaps", "winner", "more_answers", "wrong_share_interval")),
+        **dict.fromkeys(("scores", "gaps", "leads", "winner", "more_answers", "wrong_share_interval")),
+        "verdict": unknown,
         "reviewed": len(answers.reviewed),
-        "sampled": comparison.answers,
+        "sampled": int(np.sum(answers.sample.is_sampled & answers.is_known)),
         "disputed": int(np.sum(answers.true_label == DISPUTED)),
         "queued": queued,
         "rows": len(state.given),
+        "remarks": [*filter(None, [metric_of(state)[1]]), *answers.notes],
+        **(_measured(answers, contest, in_words) or {}),
     }
-    if comparison.answers < min(_LEAST_ANSWERS, len(state.given)):
-        question = (
-            f"Which of {listed(names)} is better" if len(names) > 1 else f"How often {names[0]!r} is right"
-        )
-        return metrics | {
-            "verdict": f"{question} is unknown, since wrong labels can mislead any score by them. Answer the "
-            f"{counted(queued, 'row')} that wait, from the top."
+    metrics |= {name: metrics["scores"], f"{name}_by_given_labels": metrics["scores_by_given_labels"]}
+    if name != "accuracy":
+        contest.metric = Metric("accuracy")
+        metrics["accuracy"] = (_measured(answers, contest, "accuracy") or {}).get("scores")
+        metrics["accuracy_by_given_labels"] = {
+            each: contest.by_given_labels(each, state.given != BLANK) for each in names
         }
-    accuracy = {name: comparison.accuracy(name) for name in names}
-    gaps = comparison.gaps()
-    return metrics | {
-        "accuracy": {name: list(figure) for name, figure in accuracy.items()},
-        "gaps": {f"{first} - {second}": list(figure) for (first, second), figure in gaps.items()},
-        **dict(zip(("winner", "more_answers", "verdict"), _verdict(comparison, accuracy, gaps), strict=True)),
-    }
+    return metrics

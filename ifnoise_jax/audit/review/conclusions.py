@@ -1,31 +1,38 @@
 """From a run's rows and its answers to its verdicts, its figures and its next round."""
 
+import collections
 import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...rows.labels import BLANK
-from ..estimation.comparing import draw_comparison
-from ..estimation.intervals import covering
-from ..estimation.sampling import Round, draw_round
-from ..inference.beliefs import Beliefs
+from ..estimation.rounds import Round, next_round
+from ..estimation.sampling import Order
+from ..estimation.survey import Survey
+from ..inference.beliefs import LEAST_DOUBT, Beliefs
 from ..inference.label_issues import LabelIssues
 from ..inference.support import SHOWN
 from ..report.audit import Audit
 from ..report.findings import (
+    answer_findings,
     belief_findings,
     comparison_findings,
     headline,
     network_findings,
     oddity_findings,
     opinion_findings,
+    rate_findings,
     row_findings,
     unsettled_findings,
 )
-from .answers import DISPUTED, Answers
+from .answers import DISPUTED, JUNK, Answers
 from .comparisons import comparison_metrics
-from .teaching import reviewed_beliefs
+from .log import Entry
+from .measures import true_rates, wrong_labels
+from .reviews import Reviews
+from .strata import current_orders, order_entries
+from .teaching import taught
 
 
 class Conclusion(NamedTuple):
@@ -33,11 +40,16 @@ class Conclusion(NamedTuple):
     beliefs: Beliefs
     audit: Audit
     next_round: Round
+    new_orders: list[Order]  # which the log must take with that round
 
     @property
     def round_number(self) -> int:
-        answered = {each.asked_in for each in self.answers}
-        return 1 + max((each.number for each in self.answers.rounds if each.key in answered), default=0)
+        return 1 + max((each.number for each in self.answers.rounds if each.was_shown.any()), default=0)
+
+    def entries(self, reviews: Reviews) -> list[Entry]:
+        """For the log. The round's is the last."""
+        orders = order_entries(self.answers, self.new_orders, reviews.entries())
+        return [*orders, reviews.ledger.round(self.next_round, self.round_number)]
 
     def suggested_in(self, drawn: Round) -> np.ndarray:
         """A row that is asked again must not give its first answer away."""
@@ -47,19 +59,15 @@ class Conclusion(NamedTuple):
         )
 
 
-def _review_metrics(answers: Answers, first: LabelIssues, drawn: Round) -> dict[str, Any]:
+def _review_metrics(answers: Answers, survey: Survey, first: LabelIssues, drawn: Round) -> dict[str, Any]:
     """`first` judges the labels as first given."""
-    population = answers.status.population
     slips = answers.slips
-    doubt = first.error_probability
-    is_agreed = population & (answers.true_label >= 0)
-    # Where reviewers have been seen to slip, some of what they found is slips.
-    is_wrong = doubt if slips.agreeing < slips.repeated else doubt > 0.5
-    found = round(float(is_wrong[is_agreed].sum()))
     metrics: dict[str, Any] = {
         "reviewed": len(answers.reviewed),
-        "found_wrong": found,
         "disputed": int(np.sum(answers.true_label == DISPUTED)),
+        "junk": int(np.sum(answers.true_label == JUNK)),
+        "missing_classes": dict(collections.Counter(answers.new_classes.values()).most_common()),
+        "unanswered_in_sample": int(np.sum(survey.sample.is_sampled & ~survey.is_known)),
         "unused_answers": answers.unused,
         "queued": len(drawn.rows),
         "queued_again": int(drawn.is_repeat.sum()),
@@ -69,30 +77,15 @@ def _review_metrics(answers: Answers, first: LabelIssues, drawn: Round) -> dict[
             "agreeing": slips.agreeing,
             "slip_rate": slips.mean if slips.repeated else None,
         },
+        **wrong_labels(answers, survey),
     }
-    estimate = answers.estimate
-    if estimate is None:
-        return metrics | {
-            "estimated_wrong_share": None,
-            "wrong_share_interval": None,
-            "matrix_is": "suspected",
-        }
-
-    total = int(population.sum())
-    left = round(float(doubt[population & ~is_agreed].sum()))
-    share = (found + left) / total
-    interval = covering(share, (estimate.low, estimate.high))
+    if metrics["wrong_share_interval"] is None:
+        return metrics
+    finds = round(float(first.error_probability[drawn.rows[~drawn.is_repeat]].sum()))
     return metrics | {
-        "estimated_wrong_share": share,
-        "wrong_share_interval": interval,
-        "matrix_is": "measured",
-        "sampled": estimate.sampled,
-        "wrong_left": left,
-        "wrong_left_interval": [
-            int(np.clip(round(end * total) - found, 0, total - is_agreed.sum())) for end in interval
-        ],
-        "next_round_finds": round(float(doubt[drawn.rows[~drawn.is_repeat]].sum())),
-        **dict(answers.state.task.measured_by_class(answers.sample, first, answers.first_said, population)),
+        "next_round_finds": min(finds, metrics["wrong_left"]),
+        **dict(answers.state.task.measured_by_class(survey, first)),
+        **true_rates(answers, survey),
     }
 
 
@@ -110,20 +103,34 @@ def _opinion_metrics(answers: Answers) -> dict[str, Any]:
     return {"opinions": found} if found else {}
 
 
+def round_for(answers: Answers, seed: int, worth: np.ndarray | None) -> tuple[Round, list[Order]]:
+    orders, new = current_orders(answers, seed)
+    return next_round(np.random.default_rng([seed, len(list(answers))]), orders, answers.status, worth), new
+
+
 def _compared(answers: Answers, seed: int, folder: str) -> Conclusion:
     """No label is judged: a suggestion would show a reviewer what a model said."""
     state = answers.state
-    generator = np.random.default_rng([seed, len(list(answers))])
-    drawn = draw_comparison(
-        generator, np.array([*state.compared.values()]), state.given, answers.status.is_asked
-    )
-    metrics = comparison_metrics(answers, len(drawn.rows)) | {"remarks": answers.notes}
-    metrics["findings"] = [*state.notes, *answers.notes, *comparison_findings(metrics, folder)]
+    drawn, new_orders = round_for(answers, seed, None)
+    metrics = comparison_metrics(answers, len(drawn.rows))
+    metrics["summary"] = list(comparison_findings(metrics, folder))
+    metrics["findings"] = [*state.notes, *metrics["remarks"], *metrics["summary"]]
     issues = dataclasses.replace(
         state.task.judge(state.beliefs, state.given).issues, suggested_label=np.full(len(state.given), BLANK)
     )
-    audit = Audit(state, state.beliefs.posterior, issues, answers.is_reviewed, answers.sample, metrics)
-    return Conclusion(answers, state.beliefs, audit, drawn)
+    posterior = state.beliefs.posterior
+    audit = Audit(state, posterior, issues, answers.is_reviewed, answers.survey(posterior), metrics)
+    return Conclusion(answers, state.beliefs, audit, drawn, new_orders)
+
+
+def _with_classless(issues: LabelIssues, has_no_class: np.ndarray) -> LabelIssues:
+    """A reviewer has said that these labels are wrong, and the run has none to put in their place."""
+    return dataclasses.replace(
+        issues,
+        suggested_label=np.where(has_no_class, BLANK, issues.suggested_label),
+        error_probability=np.where(has_no_class, 1 - LEAST_DOUBT, issues.error_probability),
+        has_rival=issues.has_rival | has_no_class,
+    )
 
 
 def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
@@ -131,20 +138,17 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     if answers.state.compared:
         return _compared(answers, seed, folder)
     state = answers.state
-    beliefs = reviewed_beliefs(answers)
+    beliefs, survey = taught(answers)
     issues, posterior, entropy = state.task.judge(beliefs, state.given)
     is_unedited = (answers.first_given == state.given).all()
     first = issues if is_unedited else state.task.judge(beliefs, answers.first_given).issues
     suggested = np.where(state.readable, issues.suggested_label, state.given)
     issues = dataclasses.replace(issues, suggested_label=suggested, transition_matrix=first.transition_matrix)
-    generator = np.random.default_rng([seed, len(list(answers))])
-    sampled = answers.estimate
-    drawn = draw_round(
-        generator,
-        issues.error_probability,
-        entropy,
-        answers.status,
-        sampled.sampled if sampled else 0,
+    issues = _with_classless(issues, answers.has_no_class)
+    # Rows are picked that are likeliest wrong, or least sure; unless the user's aim is a measure.
+    is_for_measuring = state.by is not None or state.gold is not None
+    drawn, new_orders = round_for(
+        answers, seed, None if is_for_measuring else issues.error_probability + entropy / 2
     )
     alone = state.row_doubts[state.readable & (state.given != BLANK)]
     metrics = {
@@ -154,7 +158,8 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
         ),
         "flagged": int(issues.flagged.sum()),
         "flagged_unreviewed": int(np.sum(issues.flagged & ~answers.is_reviewed)),
-        **_review_metrics(answers, first, drawn),
+        **_review_metrics(answers, survey, first, drawn),
+        "picks_rows": not is_for_measuring,
         "task": state.task.name,
         "rows": len(state.given),
         "blank_labels": int(np.sum(state.given == BLANK)),
@@ -164,6 +169,10 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     }
     if state.metrics.get("rests_on_a_leak"):
         metrics["suspected_share"] = None
+    metrics["summary"] = [
+        *rate_findings(metrics, state.task.wording),
+        *headline(metrics, folder, state.task.wording).sentences(),
+    ]
     metrics["findings"] = [
         *state.notes,
         *opinion_findings(metrics.get("opinions", {})),
@@ -173,7 +182,8 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
         *network_findings(metrics, folder, beliefs.has_signal),
         *answers.notes,
         *unsettled_findings(metrics, beliefs),
-        *headline(metrics, folder, state.task.wording).sentences(),
+        *answer_findings(metrics),
+        *metrics["summary"],
     ]
-    audit = Audit(state, posterior, issues, answers.is_reviewed, answers.sample, metrics)
-    return Conclusion(answers, beliefs, audit, drawn)
+    audit = Audit(state, posterior, issues, answers.is_reviewed, survey, metrics)
+    return Conclusion(answers, beliefs, audit, drawn, new_orders)

@@ -7,7 +7,7 @@ import numpy as np
 from ...errors import require_known
 from ..inference.changes import BY_ANSWER, BY_FILLING, BY_SUGGESTION, evidence_for
 from ..store.state import State
-from .answers import DISPUTED
+from .answers import DISPUTED, JUNK, NEW_CLASS
 from .conclusions import Conclusion
 
 CHANGES = ("evidence", "reviewed", "all")
@@ -64,6 +64,7 @@ def corrected_rows(conclusion: Conclusion, changes: str = "evidence") -> Correct
     if_noise = beliefs._replace(credence=1.0).of_both_explanations(state.given_units)
     credence = np.where(given < 0, 1, np.broadcast_to(beliefs.credence, labels.shape)[task.starts[:-1]])
     weight = credence * task.probability_of(if_noise, labels.clip(0)) + (1 - credence) * (by_row == given)
-    weight = np.where(is_answered, 1, weight) * (state.readable & (by_row >= 0))
-    is_usable = state.readable & (by_row >= 0) & (answers.true_label != DISPUTED)
+    changed_by[answers.true_label == NEW_CLASS] = BY_ANSWER
+    weight = np.where(answers.is_known, answers.true_label != JUNK, weight) * (state.readable & (by_row >= 0))
+    is_usable = state.readable & (by_row >= 0) & ~np.isin(answers.true_label, (DISPUTED, JUNK))
     return Corrected(labels, probs, weight, is_usable & ((by_row == given) | (weight > 0.5)), changed_by)

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..estimation.sampling import Round
-from .ledger import Ledger, key_of
-from .log import Entry
+from .format_3 import table_digests
+from .ledger import Ledger
+from .log import Entry, key_of
 
 
 def _example(ledger: Ledger, row: int) -> str:
@@ -73,10 +73,10 @@ def migrated(ledger: Ledger, entries: Sequence[Entry]) -> list[Entry]:
             last[same] = key
         elif entry["labels"] == digest:
             drawn = np.array([state.row_of[name] for name in entry["round"]["rows"]], int)
-            fields = entry["round"] | {"rows": drawn, "is_repeat": drawn < 0}
-            found.append(
-                ledger.round(Round(**fields), first_given, 1 + sum("round" in each for each in found))
-                | {"key": key}
-            )
+            fields = {name: each for name, each in entry["round"].items() if name != "rows"}
+            fields |= {"questions": [*map(ledger.shown, drawn.tolist())], "is_repeat": [False] * len(drawn)}
+            number = 1 + sum("round" in each for each in found)
+            table = table_digests(state, first_given)
+            found.append({"format_version": 3, "key": key, "round": fields, "number": number, "table": table})
             asked_in |= dict.fromkeys(drawn.tolist(), key)
     return found

@@ -1,15 +1,21 @@
-"""reviews.jsonl: every round that was drawn and every answer, a line each. It is only ever added to."""
+"""reviews.jsonl: every sample, round and answer, a line each. It is only ever added to."""
 
+import base64
+import hashlib
 import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ...errors import InputError
 from ..files.run_files import REVIEWS
 
-LOG_VERSION = 3
+LOG_VERSION = 4
+ORDER_TYPES = {"contents": "<u8", "labels": "<u4", "ids": "<u4", "sizes": "u1"}  # of its arrays, in base 64
+
 Entry = dict[str, Any]
 
 _TEXT = (str,)
@@ -24,16 +30,42 @@ _DESIGN = {
     "known_wrong": int,
     "all_rows": int,
 }
-# The fields of an answer and of a round, by format.
-_FIELDS = {
-    2: (_ANSWER | {"example": str}, {"round": _DESIGN | {"rows": list}, "labels": str}),
-    3: (
-        _ANSWER
-        | {"key": str, "contents": dict, "reviewer": str, "time": _MAYBE_TEXT, "asked_in": _MAYBE_TEXT}
-        | {"sheets": int, "replaces": list, "settles": list},
-        {"key": str, "round": _DESIGN | {"questions": list, "is_repeat": list}, "number": int, "table": dict},
-    ),
+_KEYED_ANSWER = (
+    _ANSWER
+    | {"key": str, "contents": dict, "reviewer": str, "time": _MAYBE_TEXT, "asked_in": _MAYBE_TEXT}
+    | {"replaces": list, "settles": list}
+)
+_ORDER = {"key": str, "columns": list, "types": list, "purpose": str, "name": str, "older_rounds": list}
+# By format, the fields of each kind of entry. An entry's kind is the one of these names that it holds.
+_FIELDS: dict[int, dict[str, dict[str, Any]]] = {
+    2: {"answer": _ANSWER | {"example": str}, "round": {"round": _DESIGN | {"rows": list}, "labels": str}},
+    3: {
+        "answer": _KEYED_ANSWER | {"sheets": int},
+        "round": {
+            "key": str,
+            "round": _DESIGN | {"questions": list, "is_repeat": list},
+            "number": int,
+            "table": dict,
+        },
+    },
+    4: {
+        "answer": _KEYED_ANSWER,
+        "round": {
+            "key": str,
+            "round": {"questions": list, "orders": list, "is_repeat": list},
+            "number": int,
+            "types": list,
+        },
+        "order": _ORDER | {"order": dict.fromkeys(ORDER_TYPES, str)},
+        "shown": {"key": str, "shown": list, "asked_in": str},
+        "rename": {"key": str, "rename": dict},
+    },
 }
+_ANSWERS = ("label", "cannot tell", "junk", "undone")
+
+
+def key_of(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def _fault(entry: Any, fields: dict[str, Any]) -> str | None:
@@ -59,15 +91,22 @@ def _parsed(line: bytes) -> Entry:
         ):
             raise InputError("is from a newer ifnoise_jax; upgrade to open it")
         raise ValueError("it has no format_version")
-    if fault := _fault(entry, _FIELDS[entry["format_version"]]["round" in entry]):
+    kinds = _FIELDS[entry["format_version"]]
+    if fault := _fault(entry, kinds[next((kind for kind in kinds if kind in entry), "answer")]):
         raise ValueError(f"its {fault!r} is missing or wrong")
-    if entry.get("answer", "label") not in ("label", "cannot tell", "undone"):
+    if entry.get("answer", "label") not in _ANSWERS:
         raise ValueError("its 'answer' is of no known kind")
     for shown in entry["round"].get("questions", ()) if "round" in entry else [entry] * ("contents" in entry):
         if _fault(shown, _SHOWN | {"contents": dict}) or not all(
             isinstance(each, str) and len(bytes.fromhex(each)) == 8 for each in shown["contents"].values()
         ):
             raise ValueError("its 'contents' are missing or wrong")
+    if "order" in entry:
+        sizes = {name: len(base64.b64decode(entry["order"][name])) for name in ORDER_TYPES}
+        if {size / np.dtype(ORDER_TYPES[name]).itemsize for name, size in sizes.items()} != {
+            sizes["sizes"] or -1
+        }:
+            raise ValueError("its 'order' is cut short")
     return entry
 
 

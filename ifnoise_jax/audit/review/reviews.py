@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...errors import InputError
 from ..store.state import State, load_state
 from .answers import Answers
 from .format_2 import migrated
-from .ledger import Ledger, key_of
-from .log import Entry, ReviewLog
+from .format_3 import is_older_round
+from .history import read_history
+from .ledger import Ledger
+from .log import Entry, ReviewLog, key_of
+from .strata import current_orders, order_entries
 
 
 def todays_entries(log: ReviewLog, ledger: Ledger | None = None) -> list[Entry]:
@@ -35,9 +39,21 @@ class Reviews:
         return todays_entries(self.log, self.ledger)
 
     def read(self, entries: Sequence[Entry] | None = None) -> Answers:
-        answers = self.ledger.read(self.entries() if entries is None else entries)
+        answers = read_history(self.ledger, self.entries() if entries is None else entries)
         answers.notes += self.log.damage
         return answers
 
     def add(self, entries: Sequence[Entry]) -> None:
         self.log.add_new([*self.entries(), *entries])
+
+
+def entries_to_carry(folder: Path) -> list[Entry]:
+    """A run's log, ready for another table. Rounds of format 3 need an order to say which rows they sampled."""
+    entries = todays_entries(ReviewLog(folder))
+    if not any(map(is_older_round, entries)) or any("order" in each for each in entries):
+        return entries
+    try:
+        answers = Reviews(folder, load_state(folder)).read(entries)
+    except InputError:  # the log is all that is left of that run
+        return entries
+    return entries + order_entries(answers, current_orders(answers, 0)[1], entries)

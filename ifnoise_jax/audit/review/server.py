@@ -1,5 +1,6 @@
 """The review page's server. It listens on loopback alone, and answers only the page that it handed out."""
 
+import contextlib
 import errno
 import json
 import logging
@@ -13,8 +14,11 @@ import flask
 import waitress
 
 from ...errors import InputError, TrainingError
+from ...runtime.cache import cache_folder
 from ..files.run_files import REPORT
 from ..inputs.previews import THUMBNAIL
+from .leases import release
+from .log import key_of
 from .session import Session
 
 _ASSETS = Path(__file__).parent / "assets"
@@ -29,7 +33,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
 }
 _STRANGER = (
-    "This address is not the review's. Each start of `ifnoise review` prints a new one: open that. "
+    "This address is not the review's. `ifnoise review` prints a new one if its last is taken: open that. "
     "Every answer that was saved is kept."
 )
 
@@ -108,23 +112,40 @@ def application(session: Session, token: str) -> flask.Flask:
     return app
 
 
-def serve(session: Session, port: int, open_browser: bool) -> None:
-    if not 0 <= port < 2**16:
-        raise InputError(f"--port must be from 0 to {2**16 - 1}")
+def _listening(session: Session, port: int, token: str) -> Any:
+    app = application(session, token)
+    return waitress.create_server(
+        app, host="127.0.0.1", port=port, threads=8, max_request_body_size=_LARGEST_BODY
+    )
+
+
+def _server(session: Session, port: int) -> tuple[Any, str]:
+    """With its token. It takes the run's last address if it can, so that a page left open finds it again."""
+    memo = cache_folder() / "pages" / key_of(str(session.folder.resolve()))
+    with contextlib.suppress(OSError, ValueError):
+        last_port, token = memo.read_text().split()
+        if port in (0, int(last_port)):
+            return _listening(session, int(last_port), token), token
     token = secrets.token_urlsafe(16)
     try:
-        server: Any = waitress.create_server(
-            application(session, token),
-            host="127.0.0.1",
-            port=port,
-            threads=8,
-            max_request_body_size=_LARGEST_BODY,
-        )
+        server = _listening(session, port, token)
     except OSError as error:
         cause = "another program is using it" if error.errno == errno.EADDRINUSE else error.strerror
         raise InputError(
             f"cannot listen on port {port}: {cause}; choose another --port, or leave the flag out"
         ) from None
+    with contextlib.suppress(OSError):
+        memo.parent.mkdir(0o700, parents=True, exist_ok=True)
+        memo.write_text(f"{server.effective_port} {token}")
+    return server, token
+
+
+def serve(session: Session, port: int, open_browser: bool) -> None:
+    if not 0 <= port < 2**16:
+        raise InputError(f"--port must be from 0 to {2**16 - 1}")
+    server, token = _server(session, port)
+    session.name = f"{server.effective_port} "
+    release(session.folder, session.name)
     address = f"http://127.0.0.1:{server.effective_port}/{token}/"
     print(f"Review at {address}\nEach answer is saved at once. Press Ctrl-C to stop.", flush=True)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a grid asks for many pictures at once

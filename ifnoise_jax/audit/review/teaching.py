@@ -7,6 +7,8 @@ from ...core.counting import add_confusions
 from ...label_models.mixture import posterior_of
 from ...label_models.recalibration import Reviewed, recalibrated_posterior
 from ...label_models.reviewers import answer_likelihood
+from ..estimation.estimator import Figure
+from ..estimation.survey import Survey
 from ..inference.beliefs import LEAST_DOUBT, Beliefs
 from ..inference.support import credence_after_reviews, with_review_support
 from ..store.state import State
@@ -33,14 +35,14 @@ def _unreviewed(state: State, first_given: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def _calibrated_to_the_sample(
-    posterior: np.ndarray, credence: np.ndarray, answers: Answers, given: np.ndarray, is_open: np.ndarray
+    posterior: np.ndarray,
+    credence: np.ndarray,
+    answers: Answers,
+    estimate: Figure | None,
+    given: np.ndarray,
+    is_open: np.ndarray,
 ) -> np.ndarray:
-    """Calibration in the large: one shift of the open units' log odds, towards the share that was measured.
-
-    The two shares meet halfway, since each knows something that the other does not, but never outside the
-    interval.
-    """
-    estimate = answers.estimate
+    """Calibration in the large: one shift of the open units' log odds, to the share that was measured."""
     if estimate is None or not is_open.any():
         return posterior
     is_shifted = (np.arange(posterior.shape[1]) == given[:, None]) & is_open[:, None]
@@ -55,10 +57,9 @@ def _calibrated_to_the_sample(
     def wrong_share(shift: float) -> float:
         task = answers.state.task
         doubts = credence[task.starts[:-1]] * task.row_doubts(shifted(shift), given)
-        return float(doubts[answers.status.population].mean())
+        return float(np.where(answers.is_known, answers.status.said_wrong, doubts)[answers.status.population].mean())
 
-    target = np.clip((wrong_share(0) + estimate.share) / 2, estimate.low, estimate.high)
-    target -= LEAST_DOUBT * is_open.mean()
+    target = estimate.estimate - LEAST_DOUBT * is_open.mean()
     least = wrong_share(-_MAX_LOG_ODDS_SHIFT)
     most = wrong_share(_MAX_LOG_ODDS_SHIFT)
     target = least + (most - least) * np.clip((target - least) / max(most - least, 1e-12), 1e-5, 1 - 1e-5)
@@ -78,12 +79,13 @@ def _uphold(posterior: np.ndarray, true_label: np.ndarray, row_sizes: np.ndarray
     posterior[at_answer] += 1 - kept
 
 
-def reviewed_beliefs(answers: Answers) -> Beliefs:
+def taught(answers: Answers) -> tuple[Beliefs, Survey]:
+    """With what the sample measures, which has shaped the beliefs too."""
     state = answers.state
     task = state.task
     beliefs = state.beliefs
     if not len(answers.reviewed):
-        return beliefs
+        return beliefs, answers.survey(beliefs.posterior)
     row = task.row_of_unit
     row_sizes = task.sizes[row]
     units = task.units_of(answers.reviewed)
@@ -112,7 +114,15 @@ def reviewed_beliefs(answers: Answers) -> Beliefs:
     posterior[trusted] = beliefs.posterior[trusted]
     is_open = answers.status.population[row] & is_unreviewed & ~trusted
     credence = credence_after_reviews(beliefs, ~is_unreviewed, len(answers.reviewed))
-    posterior = _calibrated_to_the_sample(posterior, credence, answers, first_given, is_open)
-    return beliefs._replace(
+    survey = answers.survey(unanswered)
+    posterior = _calibrated_to_the_sample(
+        posterior, credence, answers, survey.wrong_share(), first_given, is_open
+    )
+    beliefs = beliefs._replace(
         posterior=posterior, trusted=trusted, has_signal=True, credence=credence, support=support
     )
+    return beliefs, survey
+
+
+def reviewed_beliefs(answers: Answers) -> Beliefs:
+    return taught(answers)[0]

@@ -40,6 +40,10 @@ from .ownership import (
 _SCRATCH, _LOCK = ".ifnoise-writing", ".ifnoise-lock"
 
 
+class Busy(InputError):
+    """Another process holds the folder."""
+
+
 def unused_path(name: str) -> Path:
     """runs/NAME, or runs/NAME-2 and so on."""
     paths = (Path("runs", f"{name}-{number}" if number > 1 else name) for number in itertools.count(1))
@@ -59,9 +63,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
-        raise InputError(
-            f"another run is working in {folder}; wait for it, or choose another --out"
-        ) from None
+        raise Busy(f"another run is working in {folder}; wait for it, or choose another --out") from None
     try:
         with lock:
             try:

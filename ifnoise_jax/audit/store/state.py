@@ -32,6 +32,8 @@ from ..files.run_files import (
 )
 from ..inference.beliefs import Beliefs, Support
 from ..inputs.previews import Previews
+from ..inputs.row_groups import RowGroups
+from ..loading.gold import Gold
 from ..tasks.catalogue import task_named
 from ..tasks.codebook import Codebook
 from ..tasks.interface import Task
@@ -56,6 +58,8 @@ _RECORDS: dict[str, Any] = {
         Contents,
         Features,
         FineTuned,
+        Gold,
+        RowGroups,
         Labelled,
         Oddities,
         Support,
@@ -91,6 +95,9 @@ class State:
     compared: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     test_previews: Previews | None = None
     fine_tuned: FineTuned | None = None
+    gold: Gold | None = None
+    by: RowGroups | None = None
+    batches: list[str] | None = None  # each row's file, where there were several
 
     @property
     def class_names(self) -> list[str]:

@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from ...label_models.blocks import Block
     from ...label_models.confusion import ConfusionModel
     from ...label_models.interface import Opinion
-    from ..estimation.measuring import Sample
+    from ..estimation.survey import Survey
     from ..inference.beliefs import Beliefs
     from ..inference.label_issues import LabelIssues
     from .skills import Skills
@@ -76,7 +76,8 @@ class Task(Units):
     reads_conll: ClassVar[bool] = False  # .conll files, and so .txt and .tsv too
     tags_words: ClassVar[bool] = False  # each of a row's `page_words` is an example
     asks_for_spans: ClassVar[bool] = False  # among a labelling tool's questions
-    offers: ClassVar[Collection[str]] = ()  # of "methods", "arrays" and "compare"
+    offers: ClassVar[Collection[str]] = ()  # of "methods", "arrays", "compare" and "new classes"
+    has_one_mark: ClassVar[bool] = False  # a row, as `marks_of` gives them
 
     # One row's label, as text
 
@@ -307,11 +308,40 @@ class Task(Units):
         said = truth.task.decode(truth.task.probabilities(logits, self), thresholds)
         return {"test_accuracy": float(1 - truth.task.wrong_rows(said, truth)[truth.is_labelled].mean())}
 
-    def measured_by_class(
-        self, sample: Sample, issues: LabelIssues, first_said: np.ndarray, population: np.ndarray
-    ) -> Iterator[tuple[str, Any]]:
+    def measured_by_class(self, survey: Survey, issues: LabelIssues) -> Iterator[tuple[str, Any]]:
         """More figures that the reviews measure, by their names in metrics.json."""
         return iter(())
+
+    @property
+    def rate_names(self) -> list[str]:
+        """Of the numbers that each row has, and whose true means the reviews measure."""
+        return []
+
+    @property
+    def rate_range(self) -> tuple[float, float]:
+        return 0, 1
+
+    @property
+    def rate_by_chance(self) -> float | None:
+        """A rate's mean over all answers, where slips draw it to one value."""
+        return None
+
+    def expected_rates(self, probs: np.ndarray) -> np.ndarray:
+        """[U, K] -> [N, rates]."""
+        return self.output_probabilities(probs)
+
+    def rates_of(self, numbers: np.ndarray) -> np.ndarray:
+        """[N, rates], from the rows' labels."""
+        return self.expected_rates(self.targets_of(numbers))
+
+    def marks_of(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What `compare` counts in the labels [U]: each mark's row, a key that names it, and its type."""
+        units = np.flatnonzero(labels >= 0)
+        return self.row_of_unit[units], units * self.num_classes + labels[units], labels[units]
+
+    def thresholded(self, probs: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:
+        """The labels [U] that another model's `probs` stand for."""
+        return self.decode(probs, None if threshold is None else np.full(len(self.types), threshold))
 
     # Reviews
 

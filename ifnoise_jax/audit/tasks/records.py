@@ -12,7 +12,7 @@ from ..files.sheets import OwnVotes, Sheet
 from ..inputs.options import DataOptions
 
 if TYPE_CHECKING:
-    from ..estimation.measuring import Sample
+    from ..estimation.survey import Survey
     from ..inference.label_issues import LabelIssues
     from .interface import Task
 
@@ -30,6 +30,9 @@ class Wording(NamedTuple):
     matrix_units: str = "labels"
     matrix_key: str = ""
     partly_wrong: str = ""  # why a row may be flagged and have no finding
+    rates: str = "class_shares"  # in metrics.json
+    rate: str = "share of {!r}"
+    rate_form: str = "{:.1%}"
     majority: str = "A row's given label is its commonest."
 
 
@@ -113,7 +116,7 @@ class Judged(NamedTuple):
     posterior: np.ndarray  # [U, K]
     issues: LabelIssues
     reviewed: np.ndarray  # [N]
-    sample: Sample
+    survey: Survey
 
 
 class Suspect(NamedTuple):
@@ -124,6 +127,7 @@ class Suspect(NamedTuple):
     suggested: str
     filters: tuple[int, int]  # the places of those two among `Listing.names`
     probability: float
+    kind: str = ""  # of error
     around: tuple[str, str, str] | None = (
         None  # the text before, of and after it, in place of the row's cells
     )

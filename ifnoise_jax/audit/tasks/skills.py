@@ -18,7 +18,8 @@ import numpy as np
 from ...core.counting import add_confusions
 from ...core.dirichlet import shrunk_share
 from ...rows.labels import Votes
-from ..estimation.measuring import Sample
+from ..estimation.estimator import Figure, Quantity
+from ..estimation.survey import LEAST_IN_A_PART, Survey
 
 _PRIOR_VOTES = 2.0  # towards everyone's accuracy, so that one vote makes nobody perfect
 
@@ -28,20 +29,24 @@ class Skills(NamedTuple):
 
     labels: np.ndarray
     accuracy: np.ndarray  # by the posterior
-    interval: list[tuple[float, float] | None]  # where enough of their rows were sampled and reviewed
+    measured: list[Figure | None]  # where enough of their rows were sampled and reviewed
     confusion: list[tuple[int, int, float] | None]  # the commonest mistake: true class, label and count
     names: Sequence[str]  # of those classes
 
 
-def measured_accuracies(votes: Votes, sample: Sample) -> list[tuple[float, float] | None]:
-    sampled = votes.take(sample.rows)
-    found = dict[int, tuple[float, float] | None]()
-    for annotator in np.unique(sampled.annotator).tolist():
-        labels = np.full(len(sample.rows), -1)
-        own = sampled.annotator == annotator
-        labels[sampled.row[own]] = sampled.label[own]
-        found[annotator] = sample.accuracy_of(labels)
-    return [found.get(annotator) for annotator in range(votes.num_annotators)]
+def measured_accuracies(votes: Votes, survey: Survey, guess: np.ndarray) -> list[Figure | None]:
+    """From a vote for each row and annotator, with the `guess` that it is right."""
+    found: list[Figure | None] = [None] * votes.num_annotators
+    counts = np.bincount(votes.annotator[np.isin(votes.row, survey.rows)])
+    for annotator in np.flatnonzero(counts >= LEAST_IN_A_PART).tolist():
+        own = np.flatnonzero(votes.annotator == annotator)
+        rows, first = np.unique(votes.row[own], return_index=True)
+        is_right = np.where(survey.is_known[rows], votes.label[own[first]] == survey.said[rows], np.nan)
+        quantity = Quantity(
+            rows, is_right, guess[own[first]].astype(float), by_chance=1 / survey.num_outcomes
+        )
+        found[annotator] = survey.mean(quantity, LEAST_IN_A_PART)
+    return found
 
 
 def shrunk_accuracies(votes: Votes, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +65,7 @@ def _commonest_mistakes(
     return commonest
 
 
-def class_skills(votes: Votes, posterior: np.ndarray, sample: Sample, names: Sequence[str]) -> Skills:
+def class_skills(votes: Votes, posterior: np.ndarray, survey: Survey, names: Sequence[str]) -> Skills:
     size = posterior.shape[1]
     count, accuracy = shrunk_accuracies(votes, posterior[votes.row, votes.label].astype(np.float64))
     pairs, pair = np.unique(votes.annotator.astype(np.int64) * size + votes.label, return_inverse=True)
@@ -68,7 +73,13 @@ def class_skills(votes: Votes, posterior: np.ndarray, sample: Sample, names: Seq
     wrong = add_confusions(np.zeros((len(pairs), size)), pair[:, None], np.arange(size), posterior[votes.row])
     wrong[np.arange(len(pairs)), said] = 0
     mistakes = _commonest_mistakes(annotator, wrong.argmax(1), said, wrong.max(1), votes.num_annotators)
-    return Skills(count, accuracy, measured_accuracies(votes, sample), mistakes, names)
+    return Skills(
+        count,
+        accuracy,
+        measured_accuracies(votes, survey, survey.guess[votes.row, votes.label]),
+        mistakes,
+        names,
+    )
 
 
 def whole_row_skills(task: Task, judged: Judged) -> Skills:
@@ -78,7 +89,7 @@ def whole_row_skills(task: Task, judged: Judged) -> Skills:
     )
     row, annotator = np.divmod(pairs, votes.num_annotators)
     numbers = np.full(len(pairs), -1)  # needed only where the reviews can measure
-    for place in np.flatnonzero(np.isin(row, judged.sample.rows)):
+    for place in np.flatnonzero(np.isin(row, judged.survey.rows)):
         numbers[place] = dict(task.votes_on(votes, int(row[place])))[annotator[place]]
     by_row = Votes(row, annotator, numbers, task.num_rows, votes.num_annotators)
 
@@ -93,4 +104,5 @@ def whole_row_skills(task: Task, judged: Judged) -> Skills:
     kinds, kind = np.unique(np.ravel_multi_index((votes.annotator, true, said), shape), return_inverse=True)
     who, true, said = np.unravel_index(kinds, shape)
     mistakes = _commonest_mistakes(who, true, said, np.bincount(kind, by_vote.max(1)), votes.num_annotators)
-    return Skills(count, accuracy, measured_accuracies(by_row, judged.sample), mistakes, names)
+    guess = np.exp(np.bincount(pair, np.log(judged.survey.guess[votes.row, votes.label] + 1e-30)))
+    return Skills(count, accuracy, measured_accuracies(by_row, judged.survey, guess), mistakes, names)

@@ -1,7 +1,7 @@
 const PAGE = 50;
 const byId = (id) => document.getElementById(id);
 const rows = [...document.querySelectorAll("#errors tbody tr")];
-const filters = ["given", "suggested"];
+const filters = ["given", "suggested", "kind"];
 let first = 0;
 
 function show(from) {
@@ -18,6 +18,12 @@ if (rows.length) {
   for (const name of filters) byId(name).onchange = () => show(0);
   byId("previous").onclick = () => show(first - PAGE);
   byId("next").onclick = () => show(first + PAGE);
+  for (const link of document.querySelectorAll("#kinds a")) {
+    link.onclick = () => {
+      for (const name of filters) byId(name).value = name === "kind" ? link.dataset.kind : "";
+      show(0);
+    };
+  }
   // After Back, the browser restores the filters once the page has loaded.
   addEventListener("pageshow", () => setTimeout(show, 0, first));
   show(0);

@@ -5,16 +5,22 @@ import { run } from "./screen.js";
 
 const DIGITS = "1234567890";
 const search = byId("search");
-let likely = [], listed = [], chosen = 0, showsAll = false, pick, isOn;
+let likely = [], listed = [], chosen = 0, showsAll = false, typedAhead = "", pick, isOn;
 
-export const isSearchable = () => run.classes.length > DIGITS.length;
+export const isSearchable = () => run.classes.length > DIGITS.length && getComputedStyle(byId("finding")).display !== "none";
 export const isSearching = () => search.value.trim() !== "";
 export const pickClass = (event, label) => pick(event, label);
 export const byDigit = (key) => (isSearchable() ? undefined : listed[DIGITS.indexOf(key)]);
 export const bySearch = () => listed[chosen];
 
+// Letters typed while an answer is saved wait for the next row. The rest of the word alone could name another class.
+export const typeAhead = (key) => (typedAhead = key === "Backspace" ? typedAhead.slice(0, -1) : typedAhead + key);
+export const offerToo = (label) => showsAll || likely.push(label);
+
+const plain = (text) => text.normalize("NFKD").replace(/\p{Diacritic}/gu, "").toLowerCase();
+
 function matching() {
-  const typed = search.value.trim().toLowerCase(), names = run.classes.map((name) => name.toLowerCase());
+  const typed = plain(search.value.trim()), names = run.classes.map(plain);
   if (!isSearchable()) return [...names.keys()];
   if (!typed) return [...new Set([...likely, ...(showsAll ? names.keys() : [])])];
   const rank = (label) => (names[label] === typed ? 0 : names[label].startsWith(typed) ? 1 : 2);
@@ -24,12 +30,14 @@ function matching() {
 
 function draw() {
   listed = matching();
+  const top = byId("classes").scrollTop;
   const isChosen = (place) => isSearching() && place === chosen;
   byId("classes").replaceChildren(...listed.map((label, place) => {
     const key = isSearchable() ? isChosen(place) && "Enter" : DIGITS[place];
     const properties = { className: isChosen(place) ? "chosen" : "", ariaPressed: isOn?.(label), onclick: (event) => isReady() && pick(event, label) };
     return element("button", properties, key ? element("kbd", {}, key) : "", ` ${run.classes[label]}`);
   }));
+  byId("classes").scrollTop = top;
   byId("classes").querySelector(".chosen")?.scrollIntoView({ block: "nearest" });
   byId("no-match").hidden = listed.length > 0 || !isSearching();
   byId("keep-key").hidden = isSearching();
@@ -38,8 +46,15 @@ function draw() {
 
 // With `isPicked` they are switches.
 export function showClasses(likelyOnes, onPick, isPicked) {
-  [likely, chosen, isOn, showsAll, pick] = [likelyOnes, 0, isPicked, showsAll && Boolean(isPicked) && onPick === pick, onPick];
-  Object.assign(search, { value: "", hidden: !isSearchable() });
+  [likely, chosen, isOn, showsAll, pick] = [[...likelyOnes], 0, isPicked, false, onPick];
+  Object.assign(search, { value: isSearchable() ? typedAhead : "", hidden: !isSearchable() });
+  typedAhead = "";
+  byId("classes").scrollTop = 0;
+  draw();
+}
+
+export function redrawClasses() {
+  [search.value, chosen] = ["", 0];
   draw();
 }
 

@@ -1,11 +1,12 @@
 // Many flagged images at once, one confusion at a time.
+import { perform } from "./acts.js";
 import { byId, counted, element, picturesLoaded } from "./elements.js";
 import { act } from "./inputs.js";
-import { run, save, showView } from "./screen.js";
-import { ask, newKey, UNANSWERED } from "./server.js";
+import { run, showView } from "./screen.js";
+import { ask, newKey } from "./server.js";
 
 const TILES = 24, LEFT_OUT = -1;
-const edits = new Map(), saves = []; // an edit outlives a look at another confusion
+const edits = new Map(); // an edit outlives a look at another confusion
 let confusions = [], shown = [];
 
 function tile(row, { given, suggested }) {
@@ -30,7 +31,6 @@ async function showTiles() {
   await picturesLoaded(tiles);
   shown = rows;
   byId("save-grid").disabled = byId("confusion").hidden = !pair;
-  byId("undo-grid").disabled = !saves.length;
   byId("grid-help").textContent = pair
     ? `${rows.length} of ${pair.rows.length} labelled ${run.classes[pair.given]} that look like ${run.classes[pair.suggested]}. Click a picture or its caption to change it, then save.`
     : "No flagged images wait here.";
@@ -42,27 +42,15 @@ export async function showGrid() {
   confusions = grid.confusions;
   byId("confusion").replaceChildren(...confusions.map(({ given, suggested, rows }) =>
     element("option", { selected: given === before?.given && suggested === before?.suggested }, `Labelled ${run.classes[given]}, looks like ${run.classes[suggested]} (${rows.length})`)));
-  byId("held-back").textContent = grid.held_back
-    ? `${counted(grid.held_back, "more flagged image is", "more flagged images are")} under Rows, in this round's sample. A suggestion there would sway the count.`
-    : "";
   await showTiles();
   showView("grid");
 }
 
 export function saveGrid(event) {
   const answers = shown.filter((row) => edits.get(row) !== LEFT_OUT).map((row) => ({ key: newKey(), row, label: edits.get(row) }));
+  const done = { answers, text: `Saved ${counted(answers.length, "image")}.`, back: showGrid };
   if (answers.length) act(event, async () => {
-    await save(answers);
-    if (saves.at(-1) !== answers) saves.push(answers);
-    await showGrid();
-  });
-}
-
-export function undoGrid(event) {
-  const last = saves.at(-1), answers = last?.map(({ key, row }) => ({ key: newKey(), row, label: UNANSWERED, replaces: [key] }));
-  if (last) act(event, async () => {
-    await save(answers);
-    if (saves.at(-1) === last) saves.pop();
+    await perform(done);
     await showGrid();
   });
 }
@@ -70,5 +58,4 @@ export function undoGrid(event) {
 export const forgetEdits = () => edits.clear();
 
 byId("save-grid").onclick = saveGrid;
-byId("undo-grid").onclick = undoGrid;
 byId("confusion").onchange = () => act(null, showTiles);

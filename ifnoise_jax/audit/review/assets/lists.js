@@ -10,6 +10,9 @@ const PAGE = 100;
 const said = (answer) => describe(answer.label, answer);
 const signed = (each) => `${said(each)} (${[each.reviewer, each.time && new Date(each.time).toLocaleString()].filter(Boolean).join(", ") || "earlier"})`;
 
+const standing = ({ counts, instead }) =>
+  !instead.length ? "" : counts ? `; in dispute with ${instead.map(signed).join(", ")}` : `; what counts is ${instead.map(signed).join(", ")}`;
+
 function entry(first, text, verb, purpose) {
   const open = async () => showExample({ ...(await ask(`example/${first.row}`)), ...purpose }, `${verb}: id ${first.id}. ${text}. Skip leaves it as it is.`);
   return element("li", {},
@@ -32,7 +35,7 @@ function show(tab, title, items, draw) {
 export async function showOwn() {
   const answers = await ask("own_answers");
   show("list", `${counted(answers.length, "answer")} by ${run.reviewer}, newest first`, answers, (each) =>
-    entry(each, `You said ${said(each)}`, "Change", { replaces: [each.key], start: Array.isArray(each.label) ? each.label : undefined, after: showOwn }));
+    entry(each, `You said ${said(each)}${standing(each)}`, "Change", { replaces: [each.key], was: each.label, start: Array.isArray(each.label) ? each.label : undefined, after: showOwn }));
 }
 
 export async function showDisputes() {

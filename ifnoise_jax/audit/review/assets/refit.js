@@ -1,7 +1,7 @@
 // Refitting, and what it changed.
+import { forgetRound } from "./acts.js";
 import { byId, element, percent } from "./elements.js";
 import { forgetEdits } from "./grid.js";
-import { forgetRound } from "./rows.js";
 import { showProgress, showView } from "./screen.js";
 import { ask } from "./server.js";
 

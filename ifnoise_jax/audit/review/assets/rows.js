@@ -1,11 +1,11 @@
 // One row at a time: the round's questions, and any answer that is opened again.
-import { describe, drafted, showPanel } from "./answering.js";
+import { canUndo, perform, skipped, undoLast } from "./acts.js";
+import { describe, drafted, isSame, showPanel, undoDraft } from "./answering.js";
 import { byId, content, counted, element, picturesLoaded } from "./elements.js";
 import { act, onClick } from "./inputs.js";
-import { run, save, showProgress, showView } from "./screen.js";
-import { ask, CANNOT_TELL, newKey, pageName, UNANSWERED } from "./server.js";
+import { run, showProgress, showView } from "./screen.js";
+import { ask, CANNOT_TELL, JUNK, newKey, pageName } from "./server.js";
 
-const skipped = new Set(), history = [];
 // Beside its example, `current` may hold the keys that its answer replaces or settles, and where to go after.
 let current;
 
@@ -15,73 +15,87 @@ export async function showExample(example, place) {
   current = example;
   byId("place").textContent = place;
   byId("example").replaceChildren(...shown);
-  byId("example").scrollTop = 0;
   byId("votes").textContent = votes.length ? `Votes: ${votes.map(([who, label]) => `${who}: ${describe(label, example)}`).join(" · ")}` : "";
   byId("rivals").replaceChildren(...rivals.filter((rival) => rival.examples.length).map(({ label, examples }) =>
     element("div", {}, element("h3", {}, `Similar, and labelled ${names[label]}`), ...examples.flatMap((each) => content(each, run.pictures, "small")))));
-  byId("undo").disabled = !history.length || Boolean(example.after);
+  byId("undo").disabled = !canUndo();
+  byId("new-class").hidden = true;
   showPanel(example, answer);
   showView("rows");
+  byId("example").scrollTop = 0;
+  if (byId("search").value) byId("search").focus({ preventScroll: true });
+  if (scrollY || matchMedia("(max-width: 760px)").matches) byId("rows").scrollIntoView();
 }
 
-const showQuestion = (question) =>
-  showExample(question, `Row ${run.questions - run.waiting + skipped.size + 1} of ${run.questions}, id ${question.id}.`);
+const showQuestion = (question, note = "") =>
+  showExample(question, `${note}Row ${run.questions - run.waiting + skipped.size + 1} of ${run.questions}, id ${question.id}.`);
 
 function showDone() {
   byId("done-title").textContent = run.questions ? "That is the end of this round" : "Every row has been asked";
   const left = run.waiting ? ` ${counted(run.waiting, "row is", "rows are")} skipped, or open on another page; a gap widens the interval.` : "";
   byId("done-text").textContent = `Your answers are saved. Refit to update the model and the report, and to get the next rows.${left}`;
   byId("revisit").hidden = !run.waiting;
-  byId("undo-last").disabled = !history.length;
   showView("done", "rows");
 }
 
-export async function showNext(evenIfShown = false) {
+export async function showNext(evenIfShown = false, note = "") {
   const { progress, question } = await ask("next", { page: pageName, skipped: [...skipped], even_if_shown: evenIfShown });
   showProgress(progress);
-  await (question ? showQuestion(question) : showDone());
+  await (question ? showQuestion({ ...question, isShared: evenIfShown }, note) : showDone());
+}
+
+async function isTaken(example) {
+  const progress = await ask("hold", { page: pageName, rows: example ? [example.row] : [] });
+  showProgress(progress);
+  return progress.taken && !example.isShared;
+}
+
+const moveOn = (example) => showNext(false, `Another page has taken id ${example.id}. `);
+const reopen = async (example) => ((await isTaken(example)) ? moveOn(example) : showQuestion(example));
+
+// While this page holds its row, no other page is given it. One that has slept may have lost it.
+export async function renewHold() {
+  const example = run.view === "rows" && !current.after ? current : undefined;
+  if ((await isTaken(example)) && current === example) act(null, () => moveOn(example));
 }
 
 export function answer(event, label = drafted()) {
   if (label === -1) return;
-  const example = current, { row, round, replaces, settles, after } = example, key = newKey();
+  const example = current, { row, round, replaces, settles, after, was } = example;
+  const done = {
+    answers: [{ key: newKey(), row, label, round, replaces, settles, was }],
+    text: `Saved id ${example.id}: ${describe(label, example)}.`,
+    back: after ?? (() => reopen({ ...example, start: Array.isArray(label) ? label : undefined })),
+  };
   act(event, async () => {
-    await save([{ key, row, label, round, replaces, settles }]);
-    if (!after && history.at(-1)?.key !== key) history.push({ example: { ...example, start: Array.isArray(label) ? label : undefined }, key });
+    if (!isSame(label, was)) await perform(done);
     await (after ?? showNext)();
   });
 }
 
 export function skip(event) {
-  const example = current;
+  const example = current, done = { skips: example.row, text: `Skipped id ${example.id}.`, back: () => reopen(example) };
   act(event, async () => {
-    if (!example.after && !skipped.has(example.row)) history.push({ example }), skipped.add(example.row);
+    if (!example.after) await perform(done);
     await (example.after ?? showNext)();
   });
 }
 
-export function undo(event) {
-  const last = history.at(-1), key = newKey();
-  if (!last || (run.view === "rows" && current.after)) return;
-  act(event, async () => {
-    if (last.key) await save([{ key, row: last.example.row, label: UNANSWERED, replaces: [last.key] }]);
-    if (history.at(-1) === last) history.pop();
-    skipped.delete(last.example.row);
-    await ask("hold", { page: pageName, rows: [last.example.row] });
-    await showQuestion(last.example);
-  });
-}
-
+export const undo = (event) => act(event, async () => (run.view === "rows" && undoDraft()) || undoLast());
 export const cannotTell = (event) => answer(event, CANNOT_TELL);
-export const heldRows = () => (run.view === "rows" && !current.after ? [current.row] : []);
-
-export function forgetRound() {
-  skipped.clear();
-  history.length = 0;
-}
 
 byId("keep").onclick = (event) => answer(event);
 byId("unsure").onclick = cannotTell;
+byId("junk").onclick = (event) => answer(event, JUNK);
 byId("skip").onclick = skip;
-byId("undo").onclick = byId("undo-last").onclick = undo;
+for (const button of document.querySelectorAll(".undo")) button.onclick = undo;
+byId("to-new-class").onclick = () => {
+  byId("new-class").hidden = false;
+  byId("new-class").reset();
+  byId("new-name").focus();
+};
+byId("new-class").onsubmit = (event) => {
+  event.preventDefault();
+  if (byId("new-name").value.trim()) answer(null, byId("new-name").value.trim());
+};
 onClick("revisit", () => (skipped.clear(), showNext(true)));

@@ -1,6 +1,5 @@
 // What all views share: the run, the header, and saving.
 import { byId, counted, element, percent } from "./elements.js";
-import { ask } from "./server.js";
 
 const VIEWS = ["rows", "grid", "list", "done", "refitted"];
 export const run = { view: null };
@@ -22,12 +21,4 @@ export function showView(name, tab = name) {
   for (const each of VIEWS) byId(each).hidden = each !== name;
   for (const each of document.querySelectorAll("nav button")) each.setAttribute("aria-current", each.id === `to-${tab}`);
   document.activeElement.blur();
-}
-
-// The answers are on disk once this returns. Each has a key, so a second try cannot count it twice.
-export async function save(answers) {
-  const progress = await ask("answers", { answers }).catch((error) => {
-    throw new Error(`Not saved. ${error.message}`);
-  });
-  showProgress(progress);
 }

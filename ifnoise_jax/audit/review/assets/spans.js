@@ -5,8 +5,8 @@ import { isReady } from "./inputs.js";
 import { run } from "./screen.js";
 
 const COLOURS = 8;
-// The selection runs from `anchor` to `cursor`. After one tap it `isOpen`, and the next tap ends it.
-let words, labels, changed, anchor, cursor, isOpen;
+// The selection runs from `anchor` to `cursor`. One tap selects a word or its span, and a second all from the word `tapped`.
+let words, labels, changed, anchor, cursor, tapped;
 
 function spansOf(labels) {
   const spans = [];
@@ -43,16 +43,16 @@ function draw() {
 }
 
 function select(from, to) {
-  [anchor, cursor, isOpen] = [from, to, false];
+  [anchor, cursor, tapped] = [from, to, null];
   draw();
   byId("example").querySelectorAll(".word")[cursor]?.scrollIntoView({ block: "nearest" });
 }
 
 function tap(word) {
-  if (isOpen) return word === anchor && word === cursor ? select(null, null) : select(anchor, word);
+  if (tapped !== null) return select(tapped, word);
   const span = spanAt(word);
   select(span?.first ?? word, span?.last ?? word);
-  isOpen = true;
+  tapped = word;
 }
 
 function step(steps, extend) {
@@ -92,6 +92,8 @@ export const spans = {
     arrowright: () => step(1, shiftKey), arrowleft: () => step(-1, shiftKey), arrowdown: () => jump(1), arrowup: () => jump(-1),
     backspace: () => mark(null), delete: () => mark(null), escape: () => select(null, null),
   }),
+
+  draw: () => select(null, null),
 
   show(example, own, onChange) {
     [words, labels, changed] = [example.words, own, onChange];

@@ -1,5 +1,5 @@
 // Answering with any number of tags. `labels` has a 0 or a 1 for each.
-import { showClasses } from "./classes.js";
+import { offerToo, redrawClasses, showClasses } from "./classes.js";
 import { run } from "./screen.js";
 
 export const tags = {
@@ -8,16 +8,16 @@ export const tags = {
   blank: () => run.classes.map(() => 0),
   describe: (labels) => run.classes.filter((_, tag) => labels[tag]).join(", ") || "no tags",
   keys: () => ({}),
+  draw: redrawClasses,
 
   show(example, labels, changed) {
-    const offered = new Set([...labels.keys()].filter((tag) => labels[tag]).concat(example.likely));
-    const draw = () => showClasses([...offered], toggle, (tag) => labels[tag] === 1);
+    const offered = [...labels.keys()].filter((tag) => labels[tag] || example.suggested?.[tag]).concat(example.likely);
     function toggle(_, tag) {
       labels[tag] = 1 - labels[tag];
-      offered.add(tag);
-      draw();
+      offerToo(tag);
+      redrawClasses();
       changed();
     }
-    draw();
+    showClasses(offered, toggle, (tag) => labels[tag] === 1);
   },
 };

@@ -1,7 +1,7 @@
 """Votes for classes, and the classes of a test set."""
 
 import collections
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from ....errors import InputError
 from ....rows.features import TestSet
 from ....rows.labels import BLANK, Votes
 from ...encoders.preprocessing import Applied
-from ...files.class_names import UNKNOWN, Classes, class_key
+from ...files.class_names import UNKNOWN, Classes, class_key, with_new_names
 from ...files.sheets import OwnVotes, listed
 from ...files.voting import NumberedVotes, numbered
 from ...inputs.options import DataOptions
@@ -27,6 +27,10 @@ def without(found: OwnVotes, labels: Collection[str]) -> OwnVotes:
     keys = set(map(class_key, labels))
     dropped = {label for label in set(found.label) if class_key(label) in keys}
     return OwnVotes.of([vote for vote in zip(*found, strict=True) if vote[2] not in dropped])
+
+
+def renamed(found: OwnVotes, mapping: Mapping[str, str]) -> OwnVotes:
+    return found._replace(label=with_new_names(found.label, mapping))
 
 
 def _coincidence(found: OwnVotes, key: str) -> float:

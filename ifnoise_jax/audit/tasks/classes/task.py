@@ -15,7 +15,7 @@ from ...data.folds import Folds
 from ...data.labelled import Labelled
 from ...encoders.preprocessing import Preprocessing
 from ...estimation.intervals import covering
-from ...files.class_names import UNKNOWN, Classes
+from ...files.class_names import UNKNOWN, Classes, with_new_names
 from ...files.respelling import protected, recovered
 from ...files.sheets import Sheet, counted, listed
 from ...files.voting import NumberedVotes, labels_of
@@ -36,12 +36,12 @@ from ..records import (
     Wording,
 )
 from .predictions import class_predictions
-from .reading import class_votes, test_set_of, without
+from .reading import class_votes, renamed, test_set_of, without
 
 if TYPE_CHECKING:
     from ....label_models.blocks import Block
     from ....label_models.interface import Opinion
-    from ...estimation.measuring import Sample
+    from ...estimation.survey import Survey
     from ...inference.beliefs import Beliefs
     from ...inference.label_issues import LabelIssues
     from ..skills import Skills
@@ -81,7 +81,8 @@ class ClassTask(Task):
     editor = "classes"
     has_grid = True
     merges_copies = True
-    offers = ("methods", "arrays", "compare")
+    offers = ("methods", "arrays", "compare", "new classes")
+    has_one_mark = True
 
     @property
     def unit_shape(self) -> tuple[int, ...]:
@@ -118,7 +119,7 @@ class ClassTask(Task):
             name for column in source.columns for name in sheet.declared.get(sheet.find(column) or "", ())
         }
         numbered = class_votes(
-            source.on_rows(found),
+            renamed(source.on_rows(found), source.reading.renaming()),
             len(source.rows),
             source.where,
             source.reading,
@@ -129,7 +130,9 @@ class ClassTask(Task):
         return cls.of_votes(numbered, verified)
 
     def read_truth(self, source: VoteSource) -> np.ndarray:
-        return self.classes.indices(labels_of(source.sheet, source.columns[0]))
+        return self.classes.indices(
+            with_new_names(labels_of(source.sheet, source.columns[0]), source.reading.renaming())
+        )
 
     def read_test(
         self, source: VoteSource, fitted: Preprocessing, annotators: Sequence[str], notes: list[str]
@@ -137,7 +140,7 @@ class ClassTask(Task):
         sheet = source.sheet
         columns = list(source.columns) or ["label"] * (not sheet.export)
         found, _ = votes_in(sheet, columns, None, [])
-        found = without(source.on_rows(found), source.reading.no_vote)
+        found = without(renamed(source.on_rows(found), source.reading.renaming()), source.reading.no_vote)
         applied = self.encode_new(source.rows, fitted, source.reading)
         notes.extend(f"Test set: {note}" for note in (*sheet.notes, *applied.notes))
         return test_set_of(self.classes, applied, found, annotators, notes)
@@ -184,7 +187,7 @@ class ClassTask(Task):
     def skills(self, judged: Judged) -> Skills:
         from ..skills import class_skills
 
-        return class_skills(judged.votes, judged.posterior, judged.sample, self.class_names)
+        return class_skills(judged.votes, judged.posterior, judged.survey, self.class_names)
 
     def truth_scores(self, truth: np.ndarray, issues: LabelIssues) -> dict[str, float]:
         from ...inference.scores import class_truth_scores
@@ -198,28 +201,47 @@ class ClassTask(Task):
 
         return scores_on_test(logits.argmax(1), truth, self.class_names)
 
-    def measured_by_class(
-        self, sample: Sample, issues: LabelIssues, first_said: np.ndarray, population: np.ndarray
-    ) -> Iterator[tuple[str, Any]]:
-        wrong_shares = {}
-        for label in np.unique(issues.given_label[sample.rows]).tolist():
-            if ends := sample.wrong_share_of(label):
-                share = float(issues.error_probability[population & (issues.given_label == label)].mean())
-                wrong_shares[self.types[label]] = [share, *covering(share, ends)]
-        yield "class_wrong_shares", wrong_shares
+    def measured_by_class(self, survey: Survey, issues: LabelIssues) -> Iterator[tuple[str, Any]]:
+        from ...estimation.survey import LEAST_IN_A_PART
 
+        given = survey.given
+        shares = {
+            label: survey.wrong_share(given == label, LEAST_IN_A_PART)
+            for label in np.unique(given[survey.rows]).tolist()
+        }
+        yield "class_wrong_shares", {self.types[label]: share for label, share in shares.items() if share}
         matrix = issues.transition_matrix
-        sampled_classes = np.unique(first_said[sample.rows])
-        cells = [
-            {
-                "true": self.types[true],
-                "given": self.types[given],
-                "interval": covering(matrix[true, given], ends),
-            }
-            for true, given in np.argwhere(matrix >= LARGER_CELL).tolist()
-            if true in sampled_classes and (ends := sample.matrix_cell(true, given))
-        ]
+        said = survey.said[survey.rows]
+        counts = np.bincount(said[said >= 0], minlength=self.num_classes)
+        cells = []
+        for true, label in np.argwhere(
+            (matrix >= LARGER_CELL) & (counts >= LEAST_IN_A_PART)[:, None]
+        ).tolist():
+            part, rest = (
+                survey.quantity(
+                    survey.population & rows, survey.said == true, survey.guess[:, true], self.rate_by_chance
+                )
+                for rows in (given == label, given != label)
+            )
+            if figure := survey.share_among(part, rest, LEAST_IN_A_PART):
+                interval = covering(matrix[true, label], figure[1:])
+                cells.append({"true": self.types[true], "given": self.types[label], "interval": interval})
         yield "matrix_intervals", cells
+
+    @property
+    def rate_names(self) -> list[str]:
+        return self.class_names
+
+    @property
+    def rate_by_chance(self) -> float:
+        return 1 / self.num_classes
+
+    def thresholded(self, probs: np.ndarray, threshold: float | None, positive: int | None) -> np.ndarray:
+        labels = probs.argmax(1)
+        if threshold is not None and positive is not None:
+            others = np.where(np.arange(self.num_classes) == positive, -1, probs).argmax(1)
+            labels = np.where(probs[:, positive] >= np.float32(threshold), positive, others)
+        return np.where(probs.any(1), labels, UNKNOWN)
 
     @property
     def num_outcomes(self) -> int:
@@ -254,7 +276,7 @@ class ClassTask(Task):
                 f"{sheet.path} has classes that the run lacks: {listed(list(dict.fromkeys(unknown)))}; "
                 "nothing was "
                 f"changed. Use {listed(self.types)}, in [square brackets] if the spreadsheet rewrites them, "
-                "or ? if you cannot tell"
+                "new: NAME for a class that is missing, junk, or ? if you cannot tell"
             )
         return np.maximum(found, BLANK).tolist()
 

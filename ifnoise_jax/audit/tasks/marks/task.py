@@ -49,6 +49,7 @@ class MarkTask(Task):
     """A row's label is a set of typed spans of its units."""
 
     pools_with_predictions = True
+    offers = ("compare",)
 
     @abc.abstractmethod
     def spans_of(self, labels: np.ndarray) -> Spans:
@@ -93,6 +94,11 @@ class MarkTask(Task):
         passes = np.flatnonzero(probabilities > limits[spans.type])
         return self.labels_of(self.suppress_overlaps(spans.take(passes), probabilities[passes]))
 
+    def marks_of(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        start, end, kind = self.spans_of(labels)
+        key = (start.astype(np.int64) * (self.sizes.max() + 1) + end - start) * len(self.types) + kind
+        return self.row_of_unit[start], key, kind
+
     def answers_in_export(self, sheet: Sheet, columns: Sequence[str]) -> OwnVotes:
         return cells_in(sheet, columns, None, [], self.asks_for_spans)[0]
 
@@ -127,12 +133,19 @@ class MarkTask(Task):
             name: [cells[row] for row in rows] for name, cells in by_row.items() if name not in columns
         }
 
-    def span_suspect(self, found: Findings, line: int) -> Suspect:
+    def span_suspect(self, found: Findings, line: int, labels: np.ndarray) -> Suspect:
         names = [*self.types, NO_TAGS]
         given = int(found.given.type[line]) % len(names)
         suggested = int(found.suggested.type[line]) % len(names)
         row = int(found.row[line])
-        return Suspect(row, names[given], names[suggested], (given, suggested), found.error_probability[line])
+        return Suspect(
+            row,
+            names[given],
+            names[suggested],
+            (given, suggested),
+            found.error_probability[line],
+            self.kind_in_words(found.kind[line]),
+        )
 
     def kind_in_words(self, kind: str) -> str:
         return kind
@@ -142,16 +155,21 @@ class MarkTask(Task):
         names = [*self.types, NO_TAGS]
         is_reviewed = judged.reviewed[found.row]
         listing = listing_of(
-            names, found.error_probability, is_reviewed, lambda line: self.span_suspect(found, line)
+            names,
+            found.error_probability,
+            is_reviewed,
+            lambda line: self.span_suspect(found, line, judged.given),
         )
 
         order = np.argsort(is_reviewed, kind="stable")
         types = np.where(found.given.type >= 0, found.given.type, found.suggested.type)
-        kinds = collections.Counter(
-            (self.kind_in_words(found.kind[line]), names[types[line]])
-            for line in order[found.error_probability[order] > 0.5]
-        )
-        return listing._replace(summaries={"kinds": kinds.most_common(_KINDS_TO_SHOW)})
+        kinds: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        for line in order[found.error_probability[order] > 0.5]:
+            kinds[self.kind_in_words(found.kind[line])][names[types[line]]] += 1
+        summary = [
+            (kind, counts.total(), counts.most_common(_KINDS_TO_SHOW)) for kind, counts in kinds.items()
+        ]
+        return listing._replace(summaries={"kinds": sorted(summary, key=lambda each: -each[1])})
 
     def _scored_spans(self, labels: np.ndarray, is_scored: np.ndarray) -> tuple[Spans, np.ndarray]:
         """Those of some rows, with each one's row."""

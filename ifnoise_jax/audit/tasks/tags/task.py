@@ -38,6 +38,7 @@ from ..records import (
     Judged,
     Learning,
     Listing,
+    Suspect,
     VoteSource,
     Voting,
     Wording,
@@ -251,6 +252,19 @@ class TagTask(MarkTask):
     def finding_columns(self, found: Findings) -> Columns:
         tags = np.maximum(found.given.type, found.suggested.type).tolist()
         return {"tag": [self.types[tag] for tag in tags], "action": found.kind.tolist()}
+
+    def span_suspect(self, found: Findings, line: int, labels: np.ndarray) -> Suspect:
+        """The change, beside all of the row's tags."""
+        suspect = super().span_suspect(found, line, labels)
+        tag = suspect.suggested if found.kind[line] == ADD else suspect.given
+        tags = self.names_in(labels[self.starts[suspect.row] : self.starts[suspect.row + 1]])
+        return suspect._replace(
+            given=", ".join(tags) or NO_TAGS, suggested=f"{found.kind[line].capitalize()} {tag}"
+        )
+
+    @property
+    def rate_names(self) -> list[str]:
+        return self.output_names
 
     def kind_in_words(self, kind: str) -> str:
         return f"to {kind}"

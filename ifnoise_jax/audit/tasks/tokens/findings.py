@@ -40,10 +40,17 @@ def errors_of_spans(
     unmarked = np.flatnonzero(np.bincount(candidate, owner >= 0, len(probabilities)) == 0)
     missed = non_maximum_suppression(candidates.take(unmarked), probabilities[unmarked])
     if_missed = [in_any_span[start:end].max() for start, end in zip(missed.start, missed.end, strict=True)]
+    # A given span that should be several has a finding for each.
+    is_likely = (
+        (probabilities > 0.5) & (candidates.places_in(given) < 0) & (candidates.places_in(instead) < 0)
+    )
+    pieces = np.flatnonzero((owner >= 0) & is_likely[candidate])
+    pieces = pieces[np.unique(candidate[pieces], return_index=True)[1]]
+    split = owner[pieces]
     return Findings(
-        row_of_word[np.r_[given.start, missed.start]],
-        np.r_[kinds, np.full(len(if_missed), MISSED)],
-        given.joined(missed.only_where(False)),
-        instead.joined(missed),
-        np.r_[1 - if_right, if_missed],
+        row_of_word[np.r_[given.start, given.start[split], missed.start]],
+        np.r_[kinds, np.full(len(split), WRONG_BOUNDS), np.full(len(if_missed), MISSED)],
+        given.joined(given.take(split)).joined(missed.only_where(False)),
+        instead.joined(candidates.take(candidate[pieces])).joined(missed),
+        np.r_[1 - if_right, 1 - if_right[split], if_missed],
     )

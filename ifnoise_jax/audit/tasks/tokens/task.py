@@ -318,8 +318,8 @@ class TokenTask(MarkTask):
     def issue_columns(self, judged: Judged, by_row: Columns) -> Columns:
         return super().issue_columns(judged, {"reviewed": by_row["reviewed"]})
 
-    def span_suspect(self, found: Findings, line: int) -> Suspect:
-        suspect = super().span_suspect(found, line)
+    def span_suspect(self, found: Findings, line: int, labels: np.ndarray) -> Suspect:
+        suspect = super().span_suspect(found, line, labels)
         given: Any = found.given.take(line)
         suggested: Any = found.suggested.take(line)
         spans = [span for span in (given, suggested) if span.type >= 0]
