@@ -54,6 +54,7 @@ def _add_spelling(group: argparse._ArgumentGroup) -> None:
         choices=("standard", "literal"),
         help="whether quotation marks wrap cells or are plain text",
     )
+    add("--words", metavar="COLUMN", help="for --task tokens: the words, or the text; a number in CoNLL")
     add("--part", metavar="NAME", help="of a folder with several, such as train_sft")
     add("--image-root", metavar="FOLDER", help="where the images are; default: the table's folder")
     add("--keep-rows", action="store_true", help="keep rows that look like units, totals or the header again")
@@ -106,6 +107,7 @@ def _add_labels(group: argparse._ArgumentGroup) -> None:
         "--predictions", type=Path, action="extend", nargs="+", default=[], metavar="FILE",
         help="a model's, with the id and either a column of probabilities for each class or one of labels",
     )  # fmt: skip
+    add("--predicted", metavar="COLUMN", help="the predicted label in those files, where several could be")
     add(
         "--reviews",
         type=Path,

@@ -4,9 +4,10 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..audit.commands.export import Exported, exported_rows, for_file, label_studio_tasks
+from ..audit.commands.export import ExportedRows
 from ..audit.commands.fine_tune import export_network
-from ..audit.files.formats.catalogue import is_conll, suffix_of
+from ..audit.commands.label_studio import label_studio_tasks
+from ..audit.files.formats.catalogue import is_conll, suffix_of, writer_for
 from ..audit.files.run_files import CONFIG, read_json
 from ..audit.files.sheets import counted, listed
 from ..audit.report.findings import review_command
@@ -18,7 +19,7 @@ from .output_file import require_free, write_whole
 from .summary import Summary
 
 
-def _change_lines(exported: Exported, folder: Path) -> Iterator[str]:
+def _change_lines(exported: ExportedRows, folder: Path) -> Iterator[str]:
     by_evidence = ", ".join(f"{name}: {count:,}" for name, count in exported.changes.items())
     total = sum(exported.changes.values())
     yield (
@@ -65,13 +66,13 @@ def run(arguments: Namespace) -> Summary:
     reads_conll = task_named(config.get("task")).reads_conll
     require_free(
         arguments,
-        [Path(name) for name in (checked.get("source"), config["data"], config.get("votes")) if name],
+        [Path(checked["source"])] if checked.get("source") else [],
     )
     if arguments.label_studio:
         if suffix != ".json":
             raise InputError("Label Studio imports tasks from JSON, so --out must end in .json")
         tasks, interface = label_studio_tasks(folder)
-        write_whole(out, tasks)
+        write_whole(out, lambda path: writer_for(path)(path, tasks))
         text = (
             f"Wrote {counted(len(tasks['data']), 'task')} to {out}. Import them into a project with this "
             f"labelling interface:\n{interface}\nThen take its export back with `ifnoise review {folder} "
@@ -80,10 +81,9 @@ def run(arguments: Namespace) -> Summary:
         return Summary(text, {"out": str(out), "tasks": len(tasks["data"]), "interface": interface})
     if (by_word := is_conll(out, reads_conll)) and arguments.soft:
         raise InputError("a CoNLL file holds tags alone; for --soft, write .jsonl")
-    exported = exported_rows(folder, out.absolute().parent, arguments.soft, arguments.changes, by_word)
-    columns = exported.columns
-    write_whole(out, columns if by_word else for_file(columns, suffix), reads_conll)
-    count = len(next(iter(columns.values())))
+    exported = ExportedRows(folder, out.absolute().parent, arguments.soft, arguments.changes, by_word)
+    write_whole(out, exported.write)
+    count = len(exported.lines)
     lines = [f"Wrote {counted(count, 'row')} to {out}", *_change_lines(exported, folder), *exported.notes]
     figures = {"out": str(out), "rows": count, "changes": exported.changes, "held_back": exported.held_back}
     return Summary("\n".join(lines), figures | {"notes": exported.notes})

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from ..audit.commands.predict import Predictor
-from ..audit.files.formats.catalogue import is_conll
+from ..audit.files.formats.catalogue import is_conll, writer_for
 from ..audit.files.sheets import counted
 from ..audit.inputs.options import FileOptions
 from ..errors import InputError
@@ -29,7 +29,7 @@ def run(arguments: Namespace) -> Summary:
     notes = found.notes
     labels = found.labels
     columns = found.columns | found.probability_columns if arguments.probabilities else found.columns
-    write_whole(out, columns, by_word)
+    write_whole(out, lambda path: writer_for(path, by_word)(path, columns))
     for note in notes:
         print(printable(note), file=sys.stderr)
     count = sum(each is not None for each in labels)

@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> Summary | None:
     if source != data and (arguments.distributed or not data.exists()):
         raise InputError(f"several files must all be tables on this host, and {data} is none")
     settings = settings_among(arguments)
-    given = [field.name for field in dataclasses.fields(DataOptions) if getattr(arguments, field.name)]
+    given = [field.name for field in dataclasses.fields(DataOptions) if getattr(arguments, field.name, None)]
     if arguments.fine_tune and (
         arguments.distributed or arguments.pixels or not data.exists() or is_remote(arguments.out)
     ):

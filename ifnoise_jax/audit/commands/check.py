@@ -49,6 +49,7 @@ _AS_IN_THE_RUN = (
     "decimal",
     "dates",
     "rename",
+    "words",
 )
 
 
@@ -134,6 +135,8 @@ def run_check(
         Path(config["data"]), by_word
     ):  # CoNLL's columns have no names
         inherited = {"task": predictor.task.name}
+    if separator := predictor.task.spelling.get("separator"):
+        inherited["tag_separator"] = separator
     if config.get("votes") and not flags.get("votes"):
         inherited.pop("annotator", None)
     reading = DataOptions.among(

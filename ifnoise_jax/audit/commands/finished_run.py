@@ -14,8 +14,9 @@ from ..files import run_files
 from ..files.escaping import unescaped
 from ..inputs.options import FileOptions
 from ..store.format_2 import todays_annotators, todays_metrics
-from .export import exported_rows, for_file, label_studio_tasks
+from .export import ExportedRows
 from .fine_tune import export_network, fine_tune
+from .label_studio import label_studio_tasks
 from .predict import Predictor
 from .python_arguments import place_of, reading_flags, silent, source_of, table_of
 from .review import review, sheets_of
@@ -251,9 +252,7 @@ class Run:
             The user's columns, with `corrected_label`, `changed_by`, `weight` and `keep`. Paths of images
             start from the working folder.
         """
-        return pd.DataFrame(
-            for_file(exported_rows(self.folder, Path.cwd(), soft, changes).columns, ".parquet")
-        )
+        return pd.DataFrame(ExportedRows(self.folder, Path.cwd(), soft, changes).columns())
 
     def label_studio_tasks(self) -> tuple[list[dict[str, Any]], str]:
         """The flagged rows that wait for an answer. Label Studio's export comes back through `review`.

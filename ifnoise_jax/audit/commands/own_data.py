@@ -40,6 +40,7 @@ from .states import (
     checked_name,
     config_of,
     gather_reviews,
+    input_files,
     labelled_of,
     paths_start,
     require_reviews,
@@ -101,6 +102,7 @@ def _audit(
     config |= ({"all_settings": learnt.network.settings} if learnt.network else {}) | paths_start(
         data, folder
     )
+    config |= input_files(reading)
     model = None if opinions and data.features.dense.size else learnt.model  # it learns from them too
     run = Finished(plan, request.seed, model, lambda: data.table.whole if data.table else None, began)
     with publishing(folder, Reviews(folder.path, state), run, config) as (out, audit):
@@ -135,7 +137,7 @@ def run_own(
     require_reviews(reading)
     has_annotators = len(reading.label) > 1 or reading.annotator
     outputs = _outputs(request, checked_name(source), run_files.ANNOTATORS if has_annotators else None)
-    with folder.claimed(outputs, [*request.files, *reading.files, *getattr(source, "paths", ())]):
+    with folder.claimed(outputs, [*request.files, *reading.files]):
         ReviewLog(folder.path).entries()
         began = time.perf_counter()  # encoding can be most of a run
         data = read_own(source, reading)

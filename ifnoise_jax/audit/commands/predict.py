@@ -1,5 +1,6 @@
 """A run's model on new data, read as its training data was."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
@@ -206,4 +207,6 @@ class Predictor:
         return probs
 
     def predict(self, data: Any, spelling: FileOptions, as_conll: bool = False) -> Predicted:
-        return self.task.predict(self, data, spelling, as_conll)
+        config = read_json(self.folder / CONFIG)
+        settled = {name: getattr(spelling, name) or config.get(name) for name in ("decimal", "dates")}
+        return self.task.predict(self, data, dataclasses.replace(spelling, **settled), as_conll)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...errors import InputError
 from ...label_models.dependence import copying_groups
@@ -55,6 +56,11 @@ def checked_copy(source: Source, reading: DataOptions, data: OwnData) -> dict[st
             found for role in reading.roles() if role not in reading.ignore and (found := whole.find(role))
         ],
         "is_frame": is_frame,
+        "text_columns": [
+            name
+            for name, cells in whole.cells.items()
+            if isinstance(source, pd.DataFrame) and any(isinstance(cell, str) for cell in cells)
+        ],
         "source": None if is_frame else str(whole.path.absolute()),
         "digest": None if is_frame else digest_of(whole.path),
     }
@@ -191,6 +197,11 @@ def require_reviews(reading: DataOptions) -> None:
             raise InputError(f"{run} holds no {REVIEWS}; --reviews takes earlier runs' folders")
 
 
+def input_files(reading: DataOptions) -> dict[str, list[str]]:
+    """So that no later command writes over one."""
+    return {"input_files": [str(path.absolute()) for path in reading.files]}
+
+
 def paths_start(data: OwnData | None, folder: RunFolder) -> dict[str, str]:
     if not (data and data.table and folder.address is folder.path):
         return {}
@@ -211,7 +222,9 @@ def publish_without_a_model(
     }
     gather_reviews(folder, reading)
     run = Finished(None, request.seed, None, lambda: data.table.whole if data and data.table else None, began)
-    with publishing(folder, Reviews(folder.path, state), run, config | paths_start(data, folder)) as (
+    with publishing(
+        folder, Reviews(folder.path, state), run, config | paths_start(data, folder) | input_files(reading)
+    ) as (
         out,
         audit,
     ):

@@ -52,7 +52,9 @@ def start_own(
         _name_of(source), "none", method, model and model.lower(), seed, None, settings
     ).checked()
     folder = folder_for(request, place)
-    reading = dataclasses.replace(reading, task=task_name_for(source, reading.task))
+    reading = dataclasses.replace(
+        reading, task=task_name_for(source, reading.task), data_files=getattr(source, "paths", ())
+    )
     return folder.address, run_own(source, request, reading, folder, tell)
 
 

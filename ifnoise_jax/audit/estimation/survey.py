@@ -51,7 +51,13 @@ class Survey(NamedTuple):
             [part, rest], lambda totals: ratio(totals[..., 0], totals.sum(-1)), least_answers
         )
 
-    def wrong_share(self, within: np.ndarray | bool = True, least_answers: int = LEAST_ANSWERS) -> Figure | None:
+    def wrong_share(
+        self, within: np.ndarray | bool = True, least_answers: int = LEAST_ANSWERS
+    ) -> Figure | None:
         """People skip hard rows, so a skipped label is at least as likely wrong as right."""
-        wrong = self.quantity(self.population & within, self.said != self.given, self.doubts, 1 - 1 / self.num_outcomes)
-        return self.mean(wrong._replace(if_skipped=wrong.guess.clip(0.5)), least_answers, caution=_GATE_CAUTION)
+        wrong = self.quantity(
+            self.population & within, self.said != self.given, self.doubts, 1 - 1 / self.num_outcomes
+        )
+        return self.mean(
+            wrong._replace(if_skipped=wrong.guess.clip(0.5)), least_answers, caution=_GATE_CAUTION
+        )

@@ -14,14 +14,14 @@ ADDED_COLUMNS = ("given_label", "suggested_label", "error_probability", "flagged
 
 
 def from_an_earlier_run(names: Collection[str]) -> dict[str, str]:
-    """Ours come together, after any of the user's that share their names. One alone is the user's."""
+    """Ours come together, after any of the user's that share their names. Without our probability, two are the user's."""
     found = {
         added: name
         for added in ADDED_COLUMNS
         for name in names
         if re.fullmatch(rf"{added}(_\d+)?", folded(name))
     }
-    return found if len(found) > 1 else {}
+    return found if len(found) > (1 if "error_probability" in found else 2) else {}
 
 
 def added_names(names: Collection[str], in_use: Collection[str] = ()) -> dict[str, str]:

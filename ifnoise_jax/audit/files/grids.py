@@ -51,6 +51,8 @@ def header_index(rows: Sequence[Sequence[Any]], wanted: Collection[str]) -> int:
     best = max(ranks, key=lambda rank: (rank[1], rank[2]))
     if best[1] > 0:
         return ranks.index(best)
+    if len(rows[0]) == best[2] == 2 and not cell_text(rows[0][0]):  # a pandas Series, whose index has no name
+        return 0
     return next(index for index, rank in enumerate(ranks) if rank[2] >= max(best[2] - 1, min(best[2], 2)))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import enum
 import json
 import math
 import re
@@ -19,6 +20,13 @@ FILE_COLUMN = "(file)"  # in a folder of annotators' files, each line's
 _NAMES_TO_LIST = 10
 _FULL_WIDTH = re.compile("[！-～]")
 _LAST_STOP = re.compile(r"(?<=[^\W\d])[.,;]$")
+
+
+class Edit(enum.Enum):
+    """In place of a cell's new value, in a copy of a file."""
+
+    KEEP = enum.auto()
+    DROP = enum.auto()
 
 
 def folded(text: str) -> str:
@@ -64,6 +72,8 @@ def cell_text(cell: Any) -> str:
         )
     if isinstance(cell, dict) and "bytes" in cell:  # a picture, as Hugging Face stores one
         return cell.get("path") or "picture"
+    if isinstance(cell, dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
     return cell.isoformat() if isinstance(cell, datetime.date) else str(cell)
 
 
@@ -90,6 +100,7 @@ class ReaderOptions(NamedTuple):
     keep_rows: bool = False
     most_images: int = MAX_IMAGES
     for_training: bool = True  # which part to take from a folder that has several
+    words: str | None = None  # the column of a CoNLL file's words
     by_word: bool = False  # a .txt or .tsv file has a word a line, as in CoNLL
 
 

@@ -22,10 +22,36 @@ def listed_tags(cell: Any) -> list[Any] | None:
     return list(cell) if isinstance(cell, list | tuple | set | np.ndarray) else None
 
 
-def separator_in(cells: Sequence[Any]) -> str:
-    """A comma may be part of a name, so it separates only where nothing else does."""
-    text = "".join(cell for cell in cells if isinstance(cell, str) and listed_tags(cell) is None)
-    return next((each for each in _SEPARATORS if each in text), _SEPARATORS[0])
+def separator_in(cells: Sequence[Any], known: Collection[str] = ()) -> str:
+    """The one that leaves the fewest tags that are not `known`. A mark that only names hold leaves more.
+
+    One that a few cells were typed with by mistake leaves more too, as it splits no others.
+    """
+    texts = {cell for cell in cells if isinstance(cell, str) and listed_tags(cell) is None}
+    present = [each for each in _SEPARATORS if any(each in text for text in texts)]
+
+    def unknown(separator: str) -> int:
+        return len({folded(name) for text in texts for name in text.split(separator)} - {*map(folded, known)})
+
+    return min(_SEPARATORS if known else present or _SEPARATORS[0], key=unknown)
+
+
+def without_brackets(cells: Sequence[Any]) -> list[Any]:
+    """`[bug, refund]`, as many programs print a list."""
+    is_bracketed = [
+        isinstance(cell, str)
+        and bool(re.fullmatch(r"\[[^\[\]]+\]", cell.strip()))
+        and listed_tags(cell) is None
+        for cell in cells
+    ]
+    are_lists = all(
+        has or not cell_text(cell).strip() or listed_tags(cell) is not None
+        for cell, has in zip(cells, is_bracketed, strict=True)
+    )
+    return [
+        tags_in(cell.strip()[1:-1], ",") if has and are_lists else cell
+        for cell, has in zip(cells, is_bracketed, strict=True)
+    ]
 
 
 def tags_in(cell: Any, separator: str) -> list[str]:

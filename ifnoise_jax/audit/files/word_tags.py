@@ -10,9 +10,10 @@ Span = tuple[int, int, str]  # its first word, the one after its last, and its t
 
 BIO, IOB1, RUNS, PLAIN = "BIO", "IOB1", "IO", "plain"
 # The prefixes of a span's only word, its first, one within it, and its last.
-_PREFIXES = {BIO: "BBII", IOB1: "IIII", "BIOES": "SBIE", "BILOU": "UBIL"}
+_PREFIXES = {BIO: "BBII", IOB1: "IIII", "BIOES": "SBIE", "BILOU": "UBIL", "BMES": "SBME"}
 SCHEMES = (*_PREFIXES, RUNS, PLAIN)
-_PREFIXED = re.compile(r"([BIESLU])[-_](.+)|([BI])", re.IGNORECASE)
+_SEVERAL = re.compile(r"[,;|+/] ?([BIMESLU]-|O$)")
+_PREFIXED = re.compile(r"([BIMESLU])[-_](.+)|([BI])", re.IGNORECASE)
 
 
 def _split(tag: str) -> tuple[str, str]:
@@ -20,6 +21,10 @@ def _split(tag: str) -> tuple[str, str]:
     if match := _PREFIXED.fullmatch(tag := tag.strip()):
         return (match[1] or match[3]).upper(), match[2] or "span"
     return ("O", "") if tag in ("O", "o") else ("", tag)
+
+
+def has_prefix(tag: str) -> bool:
+    return bool(_PREFIXED.fullmatch(tag))
 
 
 def types_in(sentences: Iterable[Sequence[str]]) -> set[str] | None:
@@ -53,12 +58,22 @@ def scheme_of(sentences: Sequence[Sequence[str]], where: str) -> str:
             f"the tags of {where} are numbers, which do not show where a span begins; give their names, "
             "such as B-PER"
         )
+    if several := next(filter(_SEVERAL.search, tags), None):
+        raise InputError(
+            f"{where} has {several!r}, which is several tags; a word can have one, so keep one layer of spans"
+        )
     if bare and (prefixes - {"", "O"} or not all(map(str.strip, bare))):
         raise InputError(
             f"{where} has the tag {bare[0]!r}; a tag is O, or a prefix and a type, such as B-PER"
         )
+    if bare and (odd := next(filter(re.compile(r"[A-Z]-.+|[-_]").fullmatch, bare), None)) and "O" in prefixes:
+        raise InputError(
+            f"{where} has the tag {odd!r}, which fits no scheme; a tag is O, or a prefix and a type, such as B-PER"
+        )
     if bare:
         return RUNS if "O" in prefixes else PLAIN
+    if "M" in prefixes:
+        return "BMES"
     if prefixes & {"E", "S", "L", "U"}:
         return "BIOES" if prefixes & {"E", "S"} else "BILOU"
     firsts = [_split(each[start])[0] for each in sentences[:2000] for start, _, _ in spans_of(each)]

@@ -69,6 +69,7 @@ class FileOptions:
     keep_rows: bool = False
     part: str | None = None
     image_root: str | Path | None = None
+    words: str | None = None
 
     @classmethod
     def among(cls, flags: dict[str, Any]) -> Any:
@@ -119,6 +120,8 @@ class DataOptions(FileOptions):
     as_classes: bool = False
     no_vote: Sequence[str] = ()
     tag_separator: str | None = None
+    predicted: str | None = None
+    data_files: Sequence[Path] = ()  # where the data is several
     reviews: Sequence[Path] = ()
     rename: Sequence[str] = ()  # OLD=NEW
     gold: str | None = None
@@ -136,7 +139,11 @@ class DataOptions(FileOptions):
     @property
     def files(self) -> list[Path]:
         named = named_predictions(self.predictions)
-        return [path for path in (self.test, self.votes, *named.values()) if isinstance(path, Path)]
+        return [
+            path
+            for path in (self.test, self.votes, *named.values(), *self.data_files)
+            if isinstance(path, Path)
+        ]
 
     def kinds(self) -> dict[str, str]:
         if odd := next((each for each in self.kind if "=" not in each), None):
@@ -181,5 +188,6 @@ class DataOptions(FileOptions):
         flags = {name: plain(value) for name, value in vars(self).items()}
         return flags | {
             "reviews": [*map(str, self.reviews)],
+            "data_files": [*map(str, self.data_files)],
             "predictions": list(named_predictions(self.predictions)),
         }

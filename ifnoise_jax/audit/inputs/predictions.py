@@ -11,13 +11,14 @@ import pandas as pd
 from ...errors import InputError
 from ..files.class_names import Classes
 from ..files.formats.conll import ConllSource
+from ..files.formats.json_records import pipeline_record
 from ..files.sheets import Sheet, counted, folded, listed
 from ..files.values import filled_cells, numbers_of
 from ..files.voting import id_key
 from .options import DataOptions
 
-LABEL_NAMES = ("predicted_label", "prediction", "predicted", "pred", "label")
-_PREFIXES = ("", "probability_", "prob_", "proba_", "p_")
+LABEL_NAMES = ("predicted_label", "prediction", "predicted", "pred", "prediction_label", "y_pred", "label")
+_PREFIXES = ("", "probability_", "prob_", "proba_", "p_", "prediction_score_", "score_", "label_")
 
 
 def probability_columns(sheet: Sheet, columns: dict[str, int], size: int, reading: DataOptions) -> np.ndarray:
@@ -32,6 +33,12 @@ def probability_columns(sheet: Sheet, columns: dict[str, int], size: int, readin
                 "logits, apply a softmax first"
             )
         probs[:, index] = values
+    is_blank = np.isnan(probs[:, list(columns.values())])
+    if (is_partial := is_blank.any(1) & ~is_blank.all(1)).any():
+        row = int(is_partial.argmax())
+        raise InputError(
+            f"line {sheet.lines[row]} of {sheet.path} has no probability for {list(columns)[is_blank[row].argmax()]!r}; fill it in, or blank the whole line"
+        )
     return probs
 
 
@@ -93,6 +100,7 @@ class PredictionSource(NamedTuple):
     ids: list[str]
     id_column: str
     notes: list[str]
+    rows: Sheet | None = None  # the data's
 
     @property
     def is_table(self) -> bool:
@@ -101,9 +109,18 @@ class PredictionSource(NamedTuple):
     def open(self, as_frame: Callable[[Any], pd.DataFrame], by_word: bool = False) -> Sheet:
         """`as_frame` makes a table of an array."""
         options = dataclasses.replace(
-            self.reading, header_line=None, no_header=False, sheet=None, part=None, separator=None
+            self.reading, header_line=None, no_header=False, sheet=None, part=None, separator=None, words=None
         )
-        table = self.given if self.is_table else as_frame(self.given)
+        is_from_a_pipeline = isinstance(self.given, list) and any(
+            isinstance(pipeline_record(each), dict) for each in self.given
+        )
+        table = (
+            self.given
+            if self.is_table
+            else pd.DataFrame([*map(pipeline_record, self.given)])
+            if is_from_a_pipeline
+            else as_frame(self.given)
+        )
         sheet = options.open(table, [self.id_column], by_word=by_word)
         sheet.path = self.given if isinstance(self.given, Path) else Path(self.name)
         return sheet
@@ -117,6 +134,33 @@ class PredictionSource(NamedTuple):
         others = (self.id_column_in(sheet), "column 1", *sheet.index_columns)
         return [name for name in sheet.cells if name not in others]
 
+    def predicted_column(self, sheet: Sheet, could_be: Callable[[str], bool]) -> str | None:
+        """Of the columns that `could_be` it, the one that is named for a prediction, or else the only one."""
+        if self.reading.predicted:
+            return sheet.require(self.reading.predicted)
+        names = self.value_columns(sheet)
+        named = [name for name in names if folded(name) in LABEL_NAMES[:-1]]
+        found = named or [name for name in names if could_be(name)] or names * (len(names) == 1)
+        if any(sheet.text(name) != sheet.text(found[0]) for name in found[1:]):
+            raise InputError(
+                f"the prediction in {sheet.path} may be any of {listed(found)}; name one with --predicted"
+            )
+        return found[0] if found else None
+
     def lines(self, sheet: Sheet) -> np.ndarray:
         """Each row's line, or -1."""
+        if (
+            self.id_column_in(sheet) is None
+            and "column 1" in sheet.cells
+            and (index := sheet.text("column 1")) != [*map(str, range(len(sheet)))]
+        ):
+            # An index that pandas saved holds the ids, or the rows' places.
+            places = [*map(str, range(len(self.ids)))]
+            fitting = [names for names in (self.ids, places) if set(index) == set(names)]
+            if len(fitting) == 2 and self.ids != places:
+                raise InputError(
+                    f"the first column of {sheet.path} may hold ids or the rows' places; if ids, call it {self.id_column}"
+                )
+            if fitting:
+                return lines_of_rows(sheet, "column 1", fitting[0], self.notes)
         return lines_of_rows(sheet, self.id_column_in(sheet), self.ids, self.notes if self.is_table else [])

@@ -16,7 +16,7 @@ def read_predictions(reading: DataOptions, data: OwnData) -> Iterator[tuple[str,
     id_column = data.id_column or "id"
     ids = rows.text(id_column) if rows and rows.find(id_column) else data.ids
     for name, given in named_predictions(reading.predictions).items():
-        source = PredictionSource(name, given, reading, ids, id_column, data.notes)
+        source = PredictionSource(name, given, reading, ids, id_column, data.notes, rows or None)
         yield name, *data.voting.task.read_predictions(source)
 
 

@@ -65,7 +65,7 @@ def _from_table(examples: LabelledRows, settled: Settled, finds_groups: bool) ->
     read_as = examples.roles | {encoder.column: encoder.note for encoder in encoded.preprocessing.encoders}
     return OwnData(
         features=encoded.features,
-        readable=encoded.readable,
+        readable=encoded.readable & ~np.isin(np.arange(len(examples.ids)), voting.unjudged),
         voting=voting,
         ids=examples.ids,
         columns={

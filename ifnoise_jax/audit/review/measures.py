@@ -80,8 +80,13 @@ class Rates:
             return found
         # Each share has a regression of its own, so they would not quite add up.
         weights = (self.survey.sample.weights * self.survey.is_known)[rows]
-        factor = np.average(self.survey.said[rows] >= 0, weights=weights) / (sum(each.estimate for each in found.values()) or 1)
-        return {name: each._replace(estimate=float(np.clip(each.estimate * factor, each.low, each.high))) for name, each in found.items()}
+        factor = np.average(self.survey.said[rows] >= 0, weights=weights) / (
+            sum(each.estimate for each in found.values()) or 1
+        )
+        return {
+            name: each._replace(estimate=float(np.clip(each.estimate * factor, each.low, each.high)))
+            for name, each in found.items()
+        }
 
     def by_given_labels(self, rows: np.ndarray) -> dict[str, float]:
         return {name: float(self.given[rows, place].mean()) for name, place in self.places.items()}

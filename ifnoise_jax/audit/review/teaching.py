@@ -57,7 +57,9 @@ def _calibrated_to_the_sample(
     def wrong_share(shift: float) -> float:
         task = answers.state.task
         doubts = credence[task.starts[:-1]] * task.row_doubts(shifted(shift), given)
-        return float(np.where(answers.is_known, answers.status.said_wrong, doubts)[answers.status.population].mean())
+        return float(
+            np.where(answers.is_known, answers.status.said_wrong, doubts)[answers.status.population].mean()
+        )
 
     target = estimate.estimate - LEAST_DOUBT * is_open.mean()
     least = wrong_share(-_MAX_LOG_ODDS_SHIFT)

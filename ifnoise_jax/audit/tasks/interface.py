@@ -35,6 +35,7 @@ from ..inputs.table_features import EncodedRows, FeatureSource, Table, encode_ta
 from .codebook import Codebook
 from .records import (
     Columns,
+    Edits,
     ExportSource,
     HubHead,
     Judged,
@@ -460,6 +461,7 @@ class Task(Units):
             np.where(rows.readable[:, None], task.output_probabilities(probs), np.nan),
         )
 
-    def exported(self, source: ExportSource, labels: np.ndarray, added: Columns) -> tuple[Columns, Columns]:
-        """The user's columns and ours, with the corrected `labels` [U]."""
-        return source.own_columns(), source.given_label | self.label_columns(labels, "corrected") | added
+    def exported(self, source: ExportSource, labels: np.ndarray) -> Edits:
+        """With the corrected `labels` [U]."""
+        columns = self.label_columns(labels, "corrected")
+        return Edits(columns, columns["corrected_label"])

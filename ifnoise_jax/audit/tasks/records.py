@@ -90,6 +90,7 @@ class Voting(NamedTuple):
     votes: Votes  # on the units
     annotators: list[str]
     verified_lines: Sequence[int] = ()  # as a labelling tool marked them
+    unjudged: Sequence[int] = ()  # rows whose labels could not be read
 
 
 class UnitLabels(NamedTuple):
@@ -145,12 +146,17 @@ class Listing(NamedTuple):
 
 
 class ExportSource(NamedTuple):
-    own_columns: Callable[[], Columns]  # the user's, a line for each row
-    given_label: Columns  # empty where one of those holds it
-    open_table: Callable[[], Sheet]
-    checked: dict[str, Any]  # as in the run's state
-    how_read: dict[str, str]
+    rows: Sheet  # the user's, a line for each
     as_conll: bool
+
+
+class Edits(NamedTuple):
+    """What an export does to the user's rows."""
+
+    added: Columns
+    cells: list[Any] | None = None  # each row's label as the file spells it, for where labels are replaced
+    replaces_labels: bool = False  # in a plain table too, and not only in a labelling tool's
+    keeps_columns: bool = True
 
 
 class Predicted(NamedTuple):

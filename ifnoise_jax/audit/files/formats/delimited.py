@@ -21,12 +21,12 @@ from ..grids import (
     tabulate,
 )
 from ..limits import MAX_BYTES, read_text, require_size, write_text
-from ..sheets import ReaderOptions, Sheet
+from ..sheets import Edit, ReaderOptions, Sheet, cell_text
 
 _SEPARATORS = (",", ";", "\t", "|")
 _SAMPLE = 2**22
 _MANY_ROWS = 3
-_OUR_COLUMN = re.compile("(given|suggested|predicted)_label")  # in a file whose formulas we escaped
+_OUR_COLUMN = re.compile("(given|suggested|predicted|corrected)_label")  # in a file whose formulas we escaped
 
 
 class _TextSource(NamedTuple):
@@ -144,7 +144,7 @@ def _as_text(value: Any, decimal: str = ".") -> str:
         return str(value).lower()
     if isinstance(value, float):
         return str(value).replace(".", decimal)
-    return "" if value is None else escaped(str(value))
+    return escaped(cell_text(value))
 
 
 def _joined(rows: Iterable[Iterable[str]], separator: str, newline: str) -> str:
@@ -184,8 +184,10 @@ def annotate_delimited(path: Path, sheet: Sheet, added: Mapping[str, Sequence[An
     places = placement.of(added)
     decimal = _decimal_mark(sheet)
     width = max(placement.width, max(places.values()) + 1)
-    extra = {
-        line: [_as_text(column[row], decimal) for column in added.values()]
+    extra: dict[int, Any] = {
+        line: [
+            None if column[row] is Edit.KEEP else _as_text(column[row], decimal) for column in added.values()
+        ]
         for row, line in enumerate(sheet.lines)
     }
     if placement.header_line is None:
@@ -200,7 +202,7 @@ def annotate_delimited(path: Path, sheet: Sheet, added: Mapping[str, Sequence[An
                 cells += [""] * (width - len(cells))
                 new = extra.get(line, list(added) if row == header else [])
                 for place, cell in zip(places.values(), new, strict=False):
-                    cells[place] = cell
+                    cells[place] = cells[place] if cell is None else cell
             yield cells
 
     write_text(path, mark + _joined(lines(), sheet.separator, newline), encoding)

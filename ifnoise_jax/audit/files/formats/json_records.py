@@ -1,14 +1,18 @@
 """JSON Lines and JSON arrays, plain or gzipped: an object a row."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ....errors import InputError
 from ..limits import read_text, require_size, write_text
-from ..sheets import ReaderOptions, Sheet, flattened
+from ..records import set_field
+from ..sheets import ReaderOptions, Sheet, cell_text, flattened
 
 
 class _JsonSource(NamedTuple):
@@ -56,6 +60,7 @@ def _records(path: Path, text: str) -> tuple[list[Any], Sequence[int], Any]:
 
 def read_json_records(path: Path, opening: ReaderOptions) -> Sheet:
     records, lines, document = _records(path, read_text(path, opening.encoding).removeprefix("\ufeff"))
+    records[:] = map(pipeline_record, records)
     for line, record in zip(lines, records, strict=True):
         if not isinstance(record, dict):
             raise InputError(
@@ -78,13 +83,54 @@ def _write(path: Path, records: list[dict[str, Any]], document: Any, encoding: s
 def annotate_json_records(path: Path, sheet: Sheet, added: Mapping[str, Sequence[Any]]) -> None:
     records, document, encoding = sheet.source
     for row, record in enumerate(records):
-        # Label Studio shows a task's data as columns, when the copy is imported.
-        (record["data"] if sheet.export and sheet.export.cells else record).update(
-            {name: column[row] for name, column in added.items()}
-        )
+        for name, column in added.items():
+            # Label Studio shows a task's data as columns, when the copy is imported.
+            set_field(record["data"] if sheet.export and sheet.export.cells else record, name, column[row])
+    if _is_named_json(path) != _is_named_json(sheet.path):
+        document = records if _is_named_json(path) else None
     _write(path, records, document, encoding)
 
 
+def records_of(sheet: Sheet) -> list[dict[str, Any]] | None:
+    """Of a JSON file, or of a folder of them."""
+    sources = [each.source for each in sheet.source] if isinstance(sheet.source, list) else [sheet.source]
+    return (
+        [record for each in sources for record in each.records]
+        if all(isinstance(each, _JsonSource) for each in sources)
+        else None
+    )
+
+
+def with_records(sheet: Sheet, records: list[dict[str, Any]]) -> Sheet:
+    """The sheet to copy, with some of its records. What holds them stays."""
+    if not isinstance(sheet.source, _JsonSource):
+        return dataclasses.replace(sheet, source=_JsonSource(records, None, None))
+    sheet.source.records[:] = records
+    return sheet
+
+
+def pipeline_record(row: Any) -> Any:
+    """A `transformers` pipeline gives each row a list: of every label's score, or of its spans."""
+    if not isinstance(row, list) or not all(isinstance(each, dict) and "score" in each for each in row):
+        return row
+    if row and all("label" in each for each in row):
+        return {each["label"]: each["score"] for each in row} if len(row) > 1 else row[0]
+    return {"predicted_label": row}
+
+
 def write_json_records(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    records = [
+        dict(zip(columns, map(for_json, row), strict=True)) for row in zip(*columns.values(), strict=True)
+    ]
     _write(path, records, records if _is_named_json(path) else None)
+
+
+def for_json(cell: Any) -> Any:
+    if isinstance(cell, list | tuple | np.ndarray):
+        return [*map(for_json, cell.tolist() if isinstance(cell, np.ndarray) else cell)]
+    if isinstance(cell, dict) and "bytes" not in cell:
+        return {name: for_json(each) for name, each in cell.items()}
+    is_plain = (
+        cell is None or isinstance(cell, bool | int | str) or (isinstance(cell, float) and np.isfinite(cell))
+    )
+    return cell if is_plain else cell_text(cell) or None

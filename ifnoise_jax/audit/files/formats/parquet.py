@@ -1,5 +1,6 @@
 """Parquet files, and what all Arrow tables share."""
 
+import contextlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from pyarrow import compute, parquet
 from ....errors import InputError
 from ....rows.arrays import MAX_VALUES
 from ..limits import require_file, require_size, require_unpacked, unpacked_limit
-from ..sheets import ReaderOptions, Sheet, listed, require_distinct
+from ..sheets import Edit, ReaderOptions, Sheet, cell_text, listed, require_distinct
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -131,15 +132,67 @@ def read_parquet(path: Path, opening: ReaderOptions) -> Sheet:
         raise InputError(f"{path} is damaged or is not a Parquet file ({error})") from None
 
 
-def with_columns(table: pa.Table, added: Mapping[str, Sequence[Any]]) -> pa.Table:
+def _holds_as_it_is(array: pa.Array, cells: Sequence[Any]) -> bool:
+    """Parquet has no empty object, and gives every object all the fields of any."""
+    is_nested = "struct<" in str(array.type)
+    return not is_nested or ("struct<>" not in str(array.type) and array.to_pylist() == list(cells))
+
+
+def as_array(cells: Sequence[Any]) -> pa.Array:
+    """As text, if no type of Arrow's holds them all."""
+    is_mixed = {bool, int, float} & {*map(type, cells)} not in ({bool}, {int}, {float}, set())
+    is_exact = not is_mixed or all(
+        type(cell) is not bool and (type(cell) is not int or abs(cell) < 2**53) for cell in cells
+    )
+    for kind in (None, pa.uint64()) if is_exact else ():
+        with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+            if _holds_as_it_is(array := pa.array(cells, kind), cells):
+                return array
+    return pa.array([None if cell is None else cell_text(cell) for cell in cells], pa.string())
+
+
+def _edited(column: pa.ChunkedArray, values: Sequence[Any], classes: Sequence[str]) -> pa.Array:
+    """In the column's own type, and with its `classes` by their numbers."""
+    if not any(value is Edit.KEEP for value in values) and not classes:
+        return as_array(values)
+    numbers = {name: number for number, name in enumerate(classes)}
+
+    def numbered(value: Any) -> Any:
+        if classes and not isinstance(value, list) and value not in numbers:
+            raise InputError(f"the file declares no class {value!r} for a corrected label; write .jsonl")
+        return (
+            [*map(numbered, value)]
+            if isinstance(value, list)
+            else numbers.get(value, value)
+            if classes
+            else value
+        )
+
+    return pa.array(
+        [
+            old if new is Edit.KEEP else numbered(new)
+            for old, new in zip(column.to_pylist(), values, strict=True)
+        ],
+        column.type,
+    )
+
+
+def with_columns(sheet: Sheet, added: Mapping[str, Sequence[Any]]) -> pa.Table:
     """The user's own columns are not touched, so each keeps its type."""
+    table = sheet.source
     for name, values in added.items():
         if name in table.column_names:
-            table = table.set_column(table.column_names.index(name), name, pa.array(values))
+            table = table.set_column(
+                table.column_names.index(name),
+                name,
+                _edited(table[name], values, sheet.declared.get(name, ())),
+            )
         else:
-            table = table.append_column(name, pa.array(values))
+            table = table.append_column(name, as_array(values))
     if described := _described(table, b"huggingface"):
-        described.setdefault("info", {}).setdefault("features", {}).update(features_of(table, added))
+        described.setdefault("info", {}).setdefault("features", {}).update(
+            features_of(table, added.keys() - sheet.cells.keys())
+        )
         table = table.replace_schema_metadata(
             {**table.schema.metadata, b"huggingface": json.dumps(described)}
         )
@@ -148,13 +201,20 @@ def with_columns(table: pa.Table, added: Mapping[str, Sequence[Any]]) -> pa.Tabl
 
 def features_of(table: pa.Table, names: Iterable[str]) -> dict[str, Any]:
     """Some plain columns, as Hugging Face describes them."""
-    kinds = {name: str(table[name].type).replace("double", "float64") for name in names}
-    return {name: {"dtype": kind, "_type": "Value"} for name, kind in kinds.items()}
+
+    def feature(kind: pa.DataType) -> Any:
+        return (
+            [feature(kind.value_type)]
+            if isinstance(kind, _LISTS)
+            else {"dtype": str(kind).replace("double", "float64"), "_type": "Value"}
+        )
+
+    return {name: feature(table[name].type) for name in sorted(names)}
 
 
 def annotate_parquet(path: Path, sheet: Sheet, added: Mapping[str, Sequence[Any]]) -> None:
-    parquet.write_table(with_columns(sheet.source, added), path)
+    parquet.write_table(with_columns(sheet, added), path)
 
 
 def write_parquet(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
-    parquet.write_table(pa.table(dict(columns)), path)
+    parquet.write_table(pa.table({name: as_array(cells) for name, cells in columns.items()}), path)

@@ -48,7 +48,7 @@ def read_saved_dataset(folder: Path, opening: ReaderOptions) -> Sheet:
 
 
 def annotate_saved_dataset(folder: Path, sheet: Sheet, added: Mapping[str, Sequence[Any]]) -> None:
-    table = with_columns(sheet.source, added)
+    table = with_columns(sheet, added)
     state, info = (json.loads((sheet.path / name).read_bytes()) for name in (_STATE, _INFO))
     info.setdefault("features", {}).update(features_of(table, added))
     state |= {"_data_files": [{"filename": _STREAM}], "_fingerprint": f"{state.get('_fingerprint')}-checked"}

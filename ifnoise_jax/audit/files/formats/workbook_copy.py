@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..sheets import Sheet
-from .workbooks import LONGEST_CELL, WorkbookSource, column_number
+from ..sheets import Edit, Sheet
+from .workbooks import WorkbookSource, as_cell, column_number
 
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -43,11 +43,12 @@ def _cell(row: Any, reference: str, value: Any) -> Any:
 
     space = row.tag.removesuffix("row")
     cell = row.makeelement(f"{space}c", r=reference)
+    value = as_cell(value, reference)
     if isinstance(value, str):
         cell.set("t", "inlineStr")
         text = etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t")
         text.set("{http://www.w3.org/XML/1998/namespace}space", "preserve")
-        text.text = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", value[:LONGEST_CELL])
+        text.text = _UNWRITABLE.sub(lambda match: f"_x{ord(match[0]):04X}_", value)
     elif value is not None:
         cell.set("t", "b" if isinstance(value, bool) else "n")
         etree.SubElement(cell, f"{space}v").text = str(int(value) if isinstance(value, bool) else value)
@@ -131,7 +132,7 @@ def annotate_workbook(path: Path, sheet: Sheet, added: Mapping[str, Sequence[Any
     content, sheet_name, placement = sheet.source
     places = placement.of(added)
     extra = {
-        line: {places[name]: column[row] for name, column in added.items()}
+        line: {places[name]: column[row] for name, column in added.items() if column[row] is not Edit.KEEP}
         for row, line in enumerate(sheet.lines)
     }
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(path, "w") as copy:

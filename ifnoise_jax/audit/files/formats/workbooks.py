@@ -3,6 +3,7 @@
 import bisect
 import datetime
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 from ....errors import InputError, require_known
 from ..grids import ROWS_TO_SEARCH, Placement, filled, header_rank, tabulate
 from ..limits import MAX_CELLS, require_file, require_size, require_unpacked
-from ..sheets import ReaderOptions, Sheet, listed
+from ..sheets import ReaderOptions, Sheet, cell_text, listed
 
 LONGEST_CELL = 32_767
 _EMPTY_CELLS_ALLOWED = 4_000_000
@@ -119,14 +120,33 @@ def read_workbook(path: Path, opening: ReaderOptions) -> Sheet:
     return sheet
 
 
+def as_cell(value: Any, where: str) -> Any:
+    """What a cell cannot hold as it is becomes text. A spreadsheet keeps 15 digits of a number."""
+    is_number = (
+        isinstance(value, int | float)
+        and math.isfinite(value)
+        and (isinstance(value, float) or abs(value) < 10**15)
+    )
+    if value is None or is_number:
+        return value
+    if len(text := cell_text(value)) > LONGEST_CELL:
+        raise InputError(
+            f"{where} has {len(text):,} characters, and a cell of a workbook holds {LONGEST_CELL:,}; write .csv or .jsonl"
+        )
+    return text
+
+
 def write_workbook(path: Path, columns: Mapping[str, Sequence[Any]]) -> None:
     import xlsxwriter
 
-    with xlsxwriter.Workbook(path) as book:
+    content = io.BytesIO()  # the library would hide the system's error, such as a full disk
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as book:
         book.set_properties(
             {"created": datetime.datetime(2000, 1, 1)}
         )  # so that a rerun gives the same bytes
         page = book.add_worksheet()
         for index, (name, cells) in enumerate(columns.items()):
-            for line, cell in enumerate([name, *cells]):
+            for line, value in enumerate([name, *cells]):
+                cell = as_cell(value, f"row {line} of the column {name!r}")
                 (page.write_string if isinstance(cell, str) else page.write)(line, index, cell)
+    path.write_bytes(content.getvalue())

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ..sheets import Sheet
+from ..records import set_field
+from ..sheets import Edit, Sheet, flattened
 from .interface import SKIPPED, Export, Response, cells_of, nested
 
 _ITS_OWN = re.compile(
@@ -29,6 +30,18 @@ def _responses(sheet: Sheet, name: str) -> Iterator[list[dict[str, Any]]]:
         yield values
 
 
+def _relabel(record: dict[str, Any], question: str, label: Any) -> None:
+    """The first response is left."""
+    fields = dict(flattened(record))
+    responses = fields.get(question) or []
+    if f"{question}.users" not in fields:
+        set_field(record, question, [(responses or [{"user_id": None}])[0] | {"value": label}])
+        return
+    set_field(record, question, [label])
+    for part in (f"{question}.users", f"{question}.status"):
+        set_field(record, part, fields[part][:1] if fields.get(part) else Edit.KEEP)
+
+
 def read(sheet: Sheet) -> Export | None:
     columns = [
         name
@@ -46,6 +59,27 @@ def read(sheet: Sheet) -> Export | None:
 
     bare = {name.removeprefix("responses.").removesuffix(".responses"): name for name in columns}
     bookkeeping = [*columns, *filter(_ITS_OWN.fullmatch, sheet.cells)]
+
+    def holds_spans(name: str) -> bool:
+        values = (each["value"] for responses in _responses(sheet, name) for each in responses)
+        first = next(filter(None, values), None)
+        return isinstance(first, list) and isinstance(first[0], dict) and "start" in first[0]
+
+    questions = bare | {name: name for name in columns}
+    has_status = any(
+        "status" in each for name in columns for responses in _responses(sheet, name) for each in responses
+    )
+    texts = [name for name in sheet.cells if name.startswith("fields.")]
     return Export(
-        "Argilla", bare | {name: name for name in columns}, answers, bookkeeping, ("id", "external_id")
+        "Argilla",
+        questions,
+        answers,
+        bookkeeping,
+        ("id", "external_id"),
+        span_questions={name: column for name, column in questions.items() if holds_spans(column)},
+        text_column=texts[0] if len(texts) == 1 else None,
+        relabel=_relabel,
+        caveat=""
+        if has_status
+        else " This export holds no status, so drafts and discarded responses count as votes.",
     )

@@ -98,5 +98,6 @@ def exported_votes(
             f" Trusted the answer {VERIFIED}, and no other, on {counted(len(verified), 'row')}."
             * bool(verified)
         )
+        + sheet.export.caveat
     )
     return OwnVotes([each.line for each in kept], names, [each.label for each in kept]), verified

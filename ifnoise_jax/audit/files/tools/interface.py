@@ -26,6 +26,11 @@ class Export(NamedTuple):
     example_column: str | None = None  # where a line is one answer: what the lines of an example share
     cells: Mapping[str, Any] | None = None  # where they are not the file's own columns
     span_questions: Mapping[str, str] = {}  # like `questions`, for those whose answers are spans of the text
+    text_column: str | None = None  # that its spans are of, where no usual name shows it
+    counts_utf16: bool = False  # in offsets, as JavaScript does
+    # (record, question, the label as its task spells it) -> None. It makes that the record's one answer.
+    relabel: Callable[[dict[str, Any], str, Any], None] | None = None
+    caveat: str = ""
     asks_singly: bool = False  # each answer is a yes or a no to one label
 
 

@@ -1,7 +1,9 @@
 """Prodigy: a line for each decision, on one label that was shown, a choice among options or marked spans."""
 
 from collections.abc import Iterator
+from typing import Any
 
+from ..records import merged_spans
 from ..sheets import Sheet, cell_text
 from .interface import REJECTED, SKIPPED, Export, Response, cells_of, nested
 
@@ -10,6 +12,20 @@ _ITS_OWN = (
     *("score", "priority", "meta.score", "meta.pattern", "versions", "sessions", "view_id", "session_id"),
 )
 _STATUS = {"accept": "", "reject": REJECTED}
+
+
+def _relabel(record: dict[str, Any], question: str, label: Any) -> None:
+    if question != "spans":
+        if "accept" in record:
+            record |= {"accept": label if isinstance(label, list) else [label], "answer": "accept"}
+        return
+    record |= {"spans": merged_spans(record.get("spans") or [], label), "answer": "accept"}
+    for span in record["spans"]:
+        for end in ("start", "end"):  # our own count passes over tokens of white space
+            places = (
+                place for place, token in enumerate(record.get("tokens") or ()) if token.get(end) == span[end]
+            )
+            span |= {f"token_{end}": place for place in places}
 
 
 def read(sheet: Sheet) -> Export | None:
@@ -42,4 +58,5 @@ def read(sheet: Sheet) -> Export | None:
     return Export(
         "Prodigy", questions if any(shown) else {}, answers, bookkeeping, ("id", "meta.id"), example,
         span_questions={"spans": "spans"} if "spans" in sheet.cells else {}, asks_singly=len(names) > 1,
+        relabel=_relabel,
     )  # fmt: skip

@@ -1,5 +1,6 @@
 """Another model's predictions of tags or of spans: what reading them shares."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ....errors import InputError
-from ...files.sheets import Sheet, listed
+from ...files.sheets import Sheet, folded, listed
 from ...inputs.predictions import LABEL_NAMES, PredictionSource
 from ..interface import Task
 from ..records import UnitLabels, VoteSource
@@ -29,7 +30,16 @@ def as_frame(name: str, values: Any, names: Sequence[str], rank: int) -> pd.Data
 
 
 def label_columns_in(sheet: Sheet, source: PredictionSource) -> list[str]:
-    return [name for wanted in (*LABEL_NAMES, *source.reading.label) if (name := sheet.find(wanted))][:1]
+    usual = {"label", *map(folded, source.reading.label)}
+    like_labels = re.compile(r"pred|tag|label|output")
+    found = source.predicted_column(
+        sheet,
+        lambda name: (
+            folded(name) in usual
+            or bool(like_labels.search(folded(name)) and not (source.rows and source.rows.find(name)))
+        ),
+    )
+    return [found] if found else []
 
 
 def predicted_labels(

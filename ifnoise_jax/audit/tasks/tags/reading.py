@@ -1,6 +1,6 @@
 """Votes that name any number of tags: joined in a cell, as a list, or as a column for each tag."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,26 +9,39 @@ from ....errors import InputError
 from ....rows.labels import BLANK
 from ...data.labelled import require_affordable
 from ...files.class_names import Classes, find_types
-from ...files.sheets import OwnVotes, Sheet, counted, folded, listed
-from ...files.tag_cells import listed_tags, separator_in, split_further, tags_in
+from ...files.sheets import OwnVotes, Sheet, cell_text, counted, folded, listed
+from ...files.tag_cells import (
+    listed_tags,
+    separator_in,
+    split_further,
+    tags_in,
+    without_brackets,
+)
 from ...files.voting import require_votes
 from ...inputs.labels import cells_in
 from ...inputs.options import DataOptions
 from ..records import VoteSource
 
 MAX_TAGS = 500
-JOINED, LISTS, COLUMNS = "joined", "lists", "columns"
+JOINED, LISTS, COLUMNS, MULTI_HOT = "joined", "lists", "columns", "multi-hot"
 _MARKS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "x", "✓"), 1) | dict.fromkeys(
     ("0", "0.0", "false", "no", "n"), 0
 )
 
 
-def _marks(sheet: Sheet, labels: Sequence[str], notes: list[str]) -> list[dict[str, int]] | None:
+def _marks(
+    sheet: Sheet, labels: Sequence[str], no_vote: Collection[str], notes: list[str]
+) -> list[dict[str, int]] | None:
     """Each line's yes or no to each tag that it answers. None unless the columns hold only marks."""
     if not labels or not all(map(sheet.find, labels)):
         return None
     columns = {sheet.require(name): [*map(folded, sheet.text(name))] for name in labels}
     used = {cell for cells in columns.values() for cell in cells}
+    used -= {*map(folded, no_vote)}
+    if len(labels) > 1 and used - {*_MARKS, ""} in ({"-1"}, {"-1.0"}):
+        raise InputError(
+            f"{listed(labels)} hold -1 beside 0 or 1; if it stands for no answer, add --no-vote -1"
+        )
     if not used <= {*_MARKS, ""}:
         return None
     marks = _MARKS if any(_MARKS.get(cell) == 0 for cell in used) else _MARKS | {"": 0}
@@ -43,22 +56,47 @@ def _marks(sheet: Sheet, labels: Sequence[str], notes: list[str]) -> list[dict[s
     ]
 
 
+def _multi_hot(cells: Sequence[Any]) -> list[dict[str, int]] | None:
+    """None unless every list has one length, and holds just 0 and 1, with some repeated."""
+    lists = [[*map(cell_text, listed_tags(cell) or ())] for cell in cells]
+    is_repeated = any(len(set(own)) < len(own) for own in lists)
+    if (
+        len({*map(len, lists)} - {0}) != 1
+        or not is_repeated
+        or not {folded(each) for own in lists for each in own} <= {"0", "1", "true", "false"}
+    ):
+        return None
+    return [{str(place): _MARKS[folded(each)] for place, each in enumerate(own)} for own in lists]
+
+
 def tag_answers(
-    sheet: Sheet, labels: Sequence[str], annotator: str | None, reading: DataOptions, notes: list[str]
+    sheet: Sheet,
+    labels: Sequence[str],
+    annotator: str | None,
+    reading: DataOptions,
+    notes: list[str],
+    known: Sequence[str] = (),
 ) -> tuple[OwnVotes, Sequence[int], dict[str, Any]]:
     """By line, with the verified lines and how the tags are spelt.
 
     A label is a list of tags, or where only some were asked about, a mapping from each to its yes or no.
     """
-    if (marks := _marks(sheet, labels, notes)) is not None:
+    if (marks := _marks(sheet, labels, reading.no_vote, notes)) is not None:
         found, _ = cells_in(sheet, labels[:1], annotator, [])
         pairs = zip(found.row, found.annotator if annotator else ["label"] * len(marks), marks, strict=True)
         return OwnVotes.of([vote for vote in pairs if vote[2]]), (), {"form": COLUMNS}
     found, verified = cells_in(sheet, labels, annotator, notes)
     if sheet.export and sheet.export.asks_singly:
         return found, verified, {"form": LISTS}
+    found = found._replace(label=without_brackets(found.label))
+    if (by_position := _multi_hot(found.label)) is not None:
+        notes.append(
+            f"Read {listed(labels)} as a 0 or a 1 for each tag. The tags are named by their places, from 0."
+        )
+        votes = zip(found.row, found.annotator, by_position, strict=True)
+        return OwnVotes.of([vote for vote in votes if vote[2]]), verified, {"form": MULTI_HOT}
     are_lists = bool(sheet.export) or any(listed_tags(cell) is not None for cell in found.label)
-    separator = reading.tag_separator or separator_in(found.label)
+    separator = reading.tag_separator or separator_in(found.label, known)
     no_vote = set(map(folded, reading.no_vote))
     blanks = {
         place
@@ -84,8 +122,11 @@ def tag_answers(
             "tokens"
         )
     if not (are_lists or reading.tag_separator):
-        known = {folded(name) for own in tags for name in own}
-        tags = [[each for name in own for each in split_further(name, known)] for own in tags]
+        names = {folded(name) for own in (*tags, known) for name in own}
+        tags = [
+            [each for name in own for each in ([name] if name in known else split_further(name, names))]
+            for own in tags
+        ]
     kept = [
         (line, name, own)
         for place, (line, name, own) in enumerate(zip(found.row, found.annotator, tags, strict=True))

@@ -44,7 +44,7 @@ from ..records import (
     Wording,
 )
 from ..units import Units
-from .reading import COLUMNS, LISTS, tag_answers, tag_labels
+from .reading import COLUMNS, LISTS, MULTI_HOT, tag_answers, tag_labels
 
 if TYPE_CHECKING:
     from ....label_models.confusion import ConfusionModel
@@ -136,7 +136,7 @@ class TagTask(MarkTask):
     @classmethod
     def read_votes(cls, source: VoteSource) -> Voting:
         found, verified, spelling = tag_answers(
-            source.sheet, source.columns, source.annotator, source.reading, source.notes
+            source.sheet, source.columns, source.annotator, source.reading, source.notes, source.known
         )
         names, found = tag_labels(source.on_rows(found), source)
         return cls(list(names), len(source.rows), spelling).voting(found, verified)
@@ -297,7 +297,9 @@ class TagTask(MarkTask):
         """PREFIX_label; and where each tag had a column, PREFIX_TAG too."""
         form = self.spelling["form"]
         cells: list[Any] = [*map(self.names_in, self.split(labels))]
-        if form != LISTS:
+        if form == MULTI_HOT:
+            cells = [own.tolist() for own in self.split(labels)]
+        elif form != LISTS:
             cells = [self.spelling.get("separator", "|").join(names) for names in cells]
         cells = [
             cell if first >= 0 else None for cell, first in zip(cells, labels[self.starts[:-1]], strict=True)

@@ -42,7 +42,9 @@ def errors_of_spans(
     if_missed = [in_any_span[start:end].max() for start, end in zip(missed.start, missed.end, strict=True)]
     # A given span that should be several has a finding for each.
     is_likely = (
-        (probabilities > 0.5) & (candidates.places_in(given) < 0) & (candidates.places_in(instead) < 0)
+        (probabilities > 0.5)
+        & (candidates.places_in(given) < 0)
+        & (candidates.places_in(instead.take(instead.type >= 0)) < 0)
     )
     pieces = np.flatnonzero((owner >= 0) & is_likely[candidate])
     pieces = pieces[np.unique(candidate[pieces], return_index=True)[1]]

@@ -16,6 +16,7 @@ from ..marks.predictions import (
     one_hot,
     predicted_labels,
 )
+from .reading import CHARACTERS
 
 
 def _listed_probabilities(sheet: Sheet, columns: dict[str, int]) -> tuple[np.ndarray, np.ndarray]:
@@ -44,13 +45,21 @@ def word_predictions(task: Task, source: PredictionSource) -> tuple[np.ndarray, 
         kept = [line for line in range(len(sheet)) if line in row_of_line]
         sheet = sheet.take(kept)
         sheet.cells["tokens"] = [task.page_words(row_of_line[line]) for line in kept]
+        if source.rows and task.spelling["form"] == CHARACTERS:  # offsets are into the text as it was
+            texts = source.rows.text(task.spelling["words"])
+            del sheet.cells["tokens"]
+            sheet.cells["text"] = [texts[row_of_line[line]] for line in kept]
         lines = np.where(lines < 0, -1, np.searchsorted(kept, lines))
 
     columns, _ = class_columns(sheet, source.value_columns(sheet), Classes(tuple(task.class_names)))
     if columns:
         probs, starts = _listed_probabilities(sheet, columns)
     else:
-        named = list(sheet.cells)[-1:] if is_conll_file else label_columns_in(sheet, source)
+        named = (
+            [source.reading.predicted or list(sheet.cells)[-1]]
+            if is_conll_file
+            else label_columns_in(sheet, source)
+        )
         found = predicted_labels(task, sheet, named, source)
         probs = one_hot(found.labels, task.num_classes)
         starts = found.task.starts

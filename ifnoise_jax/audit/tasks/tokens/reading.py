@@ -1,5 +1,7 @@
 """Sentences and the votes on their words: from CoNLL, lists of tags, or spans of characters."""
 
+import collections
+import contextlib
 import itertools
 import re
 from collections.abc import Collection, Sequence
@@ -10,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from ....errors import InputError
-from ...files.character_spans import Offsets, offsets_in, spans_in_words
+from ...files.character_spans import Offsets, Unplaced, offsets_in, spans_in_words
 from ...files.class_names import Classes, find_types
 from ...files.formats.conll import ConllSource
+from ...files.limits import MAX_WORDS
 from ...files.sheets import OwnVotes, Sheet, cell_text, counted, listed
 from ...files.tag_cells import listed_tags
 from ...files.voting import require_votes
@@ -21,11 +24,12 @@ from ...inputs.labels import cells_in
 from ..records import VoteSource
 
 MAX_TYPES = 100
-MAX_WORDS = 1_000_000
 CHARACTERS = "characters"  # in place of a scheme of tags
 _LABEL_NAMES = ("ner_tags", "tags", "labels", "label", "entities", "spans", "ner")
+_BLANK_VALUES = 3  # a last column with no more holds remarks, and no tags
 _WORD_NAMES = ("tokens", "words")
 _TEXT_NAMES = ("text", "sentence", "content")
+_MOST_UNPLACED = 0.25  # of the rows that have spans
 
 
 class Worded(NamedTuple):
@@ -46,10 +50,18 @@ def usual_label(sheet: Sheet, taken: Collection[str]) -> list[str]:
             if sheet.export and sheet.export.span_questions
             else [name for name in found if name and name not in taken][:1]
         )
-    names = [name for name in sheet.cells if name.isdecimal() and name not in ("1", *taken)]
+    names = [name for name in sheet.cells if name.isdecimal() and name not in (sheet.source.words, *taken)]
     if not names:
         raise InputError(f"{sheet.path} has no column of tags; each line must hold a word and then its tag")
-    last = types_in(sheet.cells[names[-1]]) or set()
+    if not (last := types_in(sheet.cells[names[-1]]) or set()) and len(names) > 1:
+        tagged = [name for name in names if types_in(sheet.cells[name])]
+        is_blank = len({cell for cells in sheet.cells[names[-1]] for cell in cells}) <= _BLANK_VALUES
+        if len(tagged) == 1 and is_blank:
+            return tagged
+        if tagged or is_blank:
+            raise InputError(
+                f"any of the columns {listed(names)} of {sheet.path} may hold the tags; name one, as in --label {(tagged or names)[0]}"
+            )
     if alike := [name for name in names[:-1] if last & (types_in(sheet.cells[name]) or set())]:
         raise InputError(
             f"the columns {listed([*alike, names[-1]])} of {sheet.path} hold tags of the same types; name "
@@ -58,37 +70,51 @@ def usual_label(sheet: Sheet, taken: Collection[str]) -> list[str]:
     return names[-1:]
 
 
+def _only_column(sheet: Sheet, names: Sequence[str]) -> str | None:
+    found = [*filter(None, map(sheet.find, names))]
+    if any(sheet.text(name) != sheet.text(found[0]) for name in found[1:]):
+        raise InputError(f"the words of {sheet.path} may be in {listed(found)}; name one with --words")
+    return found[0] if found else None
+
+
 def _text_column(sheet: Sheet, taken: Collection[str]) -> str:
     texts = [
         name
         for name, cells in sheet.cells.items()
         if isinstance(cells[0], str) and name not in (*taken, sheet.id_column)
     ]
-    found = [name for name in map(sheet.find, _TEXT_NAMES) if name] or texts
-    if len(found) != 1 and not any(map(sheet.find, _TEXT_NAMES)):
+    found = [*filter(None, [_only_column(sheet, _TEXT_NAMES)])] or texts
+    if len(found) != 1:
         raise InputError(
-            f"{sheet.path} must have a column called tokens or text, or only one that could be it; it has "
-            f"{listed(list(sheet.cells))}"
+            f"{sheet.path} has no column called tokens or text; name one of {listed(list(sheet.cells))} with --words"
         )
     return found[0]
 
 
-def words_in(sheet: Sheet, by_characters: bool, taken: Collection[str] = ()) -> Worded:
+def words_in(
+    sheet: Sheet, by_characters: bool, taken: Collection[str] = (), asked: str | None = None
+) -> Worded:
     """A text whose words have a tag each is split at its spaces. For spans, signs are words of their own."""
-    column = (
-        "1"
-        if isinstance(sheet.source, ConllSource)
-        else next(filter(None, map(sheet.find, _WORD_NAMES)), None)
-    )
+    is_conll_file = isinstance(sheet.source, ConllSource)
+    asked = sheet.source.words if is_conll_file else asked and sheet.require(asked)
+    column = asked or _only_column(sheet, _WORD_NAMES)
+    if (
+        column
+        and asked
+        and by_characters
+        and isinstance(sheet.cells[column][0], str)
+        and listed_tags(sheet.cells[column][0]) is None
+    ):
+        column = None
     tokens = [listed_tags(cell) or cell_text(cell).split() for cell in sheet.cells[column]] if column else []
     has_offsets = any(each and isinstance(each[0], dict) for each in tokens)  # as Prodigy's have
-    if column and not has_offsets and not (by_characters and any(map(sheet.find, _TEXT_NAMES))):
+    if column and not has_offsets and (asked or not (by_characters and any(map(sheet.find, _TEXT_NAMES)))):
         words = [[*map(cell_text, each)] for each in tokens]
         texts = [" ".join(each) for each in words]
         ends = (itertools.accumulate(len(word) + 1 for word in each) for each in words)
         offsets = [[(start, end - 1) for start, end in itertools.pairwise([0, *each])] for each in ends]
     else:
-        texts = sheet.text(column := _text_column(sheet, taken))
+        texts = sheet.text(column := asked if asked and not has_offsets else _text_column(sheet, taken))
         offsets = [
             offsets_in(text) if by_characters else [each.span() for each in re.finditer(r"\S+", text)]
             for text in texts
@@ -119,6 +145,7 @@ def word_answers(
     first: Any = next((each[0] for each in cells if each), [])
     if isinstance(first, list | dict):
         spelling = {"form": CHARACTERS, "fields": list(first) if isinstance(first, dict) else []}
+        spelling |= {"counts_utf16": bool(sheet.export and sheet.export.counts_utf16)}
     else:
         cells = [[*map(cell_text, each)] if each else None for each in cells]
         spelling = {"form": scheme_of([each for each in cells if each], str(sheet.path))}
@@ -130,21 +157,61 @@ def word_answers(
     return OwnVotes.of(kept), verified, spelling
 
 
-def word_labels(
-    found: OwnVotes, worded: Worded, source: VoteSource, form: str
-) -> tuple[Sequence[str], OwnVotes]:
-    """The types of span, and each answer as an array of its words' labels."""
-    require_votes(found, len(worded.words), source.where)
-    spans = []
+def _counts_utf16(found: OwnVotes, worded: Worded, by_default: bool) -> bool:
+    """Whichever way places more of the spans that follow an emoji or the like."""
+    placed = collections.Counter[bool]()
     for row, (cell, place) in zip(found.row, found.label, strict=True):
-        num_words = len(worded.words[row])
-        if form == CHARACTERS:
-            spans.append(spans_in_words(cell, worded.texts[row], worded.offsets[row], place))
-        elif len(cell) == num_words:
-            spans.append(spans_of(cell, form))
-        else:
-            raise InputError(f"{place} has {counted(len(cell), 'tag')} for {counted(num_words, 'word')}")
+        for is_utf16 in (False, True) if max(worded.texts[row]) > "\uffff" else ():
+            with contextlib.suppress(Unplaced):
+                spans_in_words(cell, worded.texts[row], worded.offsets[row], place, is_utf16)
+                placed[is_utf16] += 1
+    return by_default if placed[True] == placed[False] else placed[True] > placed[False]
 
+
+def _placed(
+    found: OwnVotes, worded: Worded, source: VoteSource, is_utf16: bool
+) -> tuple[OwnVotes, list[int]]:
+    """The answers as spans of words; and the rows on which some span cannot be placed, which lose their answers."""
+    spans = []
+    faults: dict[int, str] = {}
+    for row, (cell, place) in zip(found.row, found.label, strict=True):
+        try:
+            spans.append(spans_in_words(cell, worded.texts[row], worded.offsets[row], place, is_utf16))
+        except Unplaced as fault:
+            faults.setdefault(row, str(fault))
+            spans.append([])
+    marked = {row for row, (cell, _) in zip(found.row, found.label, strict=True) if cell}
+    if len(faults) > _MOST_UNPLACED * len(marked):
+        raise InputError(
+            f"{len(faults):,} of {len(marked):,} rows have a span that cannot be placed: {next(iter(faults.values()))}"
+        )
+    if faults:
+        source.notes.append(
+            f"Left {counted(len(faults), 'row')} unjudged and unchanged, for a span that cannot be placed: {'; '.join([*faults.values()][:10])}."
+        )
+    votes = zip(found.row, found.annotator, spans, strict=True)
+    return OwnVotes.of([vote for vote in votes if vote[0] not in faults]), list(faults)
+
+
+def word_spans(
+    found: OwnVotes, worded: Worded, source: VoteSource, spelling: dict[str, Any]
+) -> tuple[OwnVotes, list[int]]:
+    """Each answer as spans of words, and the rows that cannot be judged. It completes the `spelling`."""
+    require_votes(found, len(worded.words), source.where)
+    if spelling["form"] == CHARACTERS:
+        spelling["counts_utf16"] = _counts_utf16(found, worded, spelling["counts_utf16"])
+        return _placed(found, worded, source, spelling["counts_utf16"])
+    for row, (cell, place) in zip(found.row, found.label, strict=True):
+        if len(cell) != len(worded.words[row]):
+            raise InputError(
+                f"{place} has {counted(len(cell), 'tag')} for {counted(len(worded.words[row]), 'word')}"
+            )
+    return found._replace(label=[spans_of(cell, spelling["form"]) for cell, _ in found.label]), []
+
+
+def word_labels(found: OwnVotes, worded: Worded, source: VoteSource) -> tuple[Sequence[str], OwnVotes]:
+    """The types of span, and each answer as an array of its words' labels."""
+    spans = found.label
     typed = [name for own in spans for _, _, name in own]
     names, merged = find_types(typed, source.where, source.known, MAX_TYPES, "types of span")
     source.notes.extend(f"Merged the spellings {listed(each)} into one type." for each in merged)

@@ -8,7 +8,6 @@ import itertools
 import json
 import re
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -21,10 +20,8 @@ from ...data.contents import Contents
 from ...data.folds import NUM_FOLDS, Folds
 from ...data.labelled import Labelled, require_affordable
 from ...encoders.preprocessing import Applied, Preprocessing
-from ...files.added_columns import free_name
 from ...files.character_spans import spans_in_characters, spans_in_words
-from ...files.formats.catalogue import is_conll
-from ...files.formats.conll import DOCUMENT
+from ...files.formats.conll import DOCUMENT, ConllSource
 from ...files.sheets import OwnVotes, Sheet, counted, row_numbers
 from ...files.tag_cells import tags_in
 from ...files.word_tags import BIO, SCHEMES, Span, spans_of, tags_of
@@ -39,6 +36,7 @@ from ..marks.spans import Findings, Spans
 from ..marks.task import MarkTask, means_nothing
 from ..records import (
     Columns,
+    Edits,
     ExportSource,
     Judged,
     Learning,
@@ -68,9 +66,9 @@ from .reading import (
     usual_label,
     word_answers,
     word_labels,
+    word_spans,
     words_in,
 )
-from .writing import relabelled
 
 if TYPE_CHECKING:
     from ...inference.label_issues import LabelIssues
@@ -211,9 +209,19 @@ class TokenTask(MarkTask):
     def read_votes(cls, source: VoteSource) -> Voting:
         columns = source.columns or cls.usual_label(source.sheet)
         found, verified, spelling = word_answers(source.sheet, columns, source.annotator, source.notes)
-        worded = words_in(source.rows, spelling["form"] == CHARACTERS, {*source.reading.roles(), *columns})
-        names, found = word_labels(source.on_rows(found), worded, source, spelling["form"])
-        return cls.of_worded(names, worded, spelling | {"words": worded.column}).voting(found, verified)
+        named = source.reading.words
+        asked = (
+            named
+            if named and (not source.known or source.rows.find(named))
+            else source.sheet.export and source.sheet.export.text_column
+        )
+        worded = words_in(
+            source.rows, spelling["form"] == CHARACTERS, {*source.reading.roles(), *columns}, asked
+        )
+        found, unjudged = word_spans(source.on_rows(found), worded, source, spelling)
+        names, found = word_labels(found, worded, source)
+        task = cls.of_worded(names, worded, spelling | {"words": worded.column})
+        return task.voting(found, verified)._replace(unjudged=unjudged)
 
     def read_truth(self, source: VoteSource) -> UnitLabels:
         truth: UnitLabels = super().read_truth(source)
@@ -375,7 +383,10 @@ class TokenTask(MarkTask):
         if self.spelling["form"] != CHARACTERS:
             return self.written_tags(labels, self.spelling["form"])
         rows = zip(self.spans_by_row(labels), worded.texts, worded.offsets, strict=True)
-        return [spans_in_characters(*row, self.spelling["fields"]) for row in rows]
+        return [
+            spans_in_characters(*row, self.spelling["fields"], self.spelling.get("counts_utf16", False))
+            for row in rows
+        ]
 
     def probability_columns(self, probs: np.ndarray) -> Columns:
         by_class = zip(self.class_names, probs.astype(float).round(6).T, strict=True)
@@ -392,7 +403,8 @@ class TokenTask(MarkTask):
             map(sheet.find, ("tokens", "words"))
         )
         is_raw = in_characters or not (has_words or sheet.find(self.spelling["words"]))
-        worded = words_in(sheet, is_raw, [id_column or ""])
+        as_trained = None if self.spelling["words"].isdecimal() else sheet.find(self.spelling["words"])
+        worded = words_in(sheet, is_raw, [id_column or ""], options.words or as_trained)
 
         task = self.of_worded(self.types, worded, self.spelling)
         features = encode_words(model.preprocessing.encoders[0], task, ids)
@@ -411,26 +423,14 @@ class TokenTask(MarkTask):
             columns, task.probability_columns(probs), sheet.notes, tags, probs.astype(float), index
         )
 
-    def exported(self, source: ExportSource, labels: np.ndarray, added: Columns) -> tuple[Columns, Columns]:
-        """The user's file, with the corrected labels in the place of the given ones."""
-        added = {} if source.as_conll else added
-        is_blank = labels[self.starts[:-1]] < 0
-        if source.as_conll and is_blank.any():
-            raise InputError("a CoNLL file cannot hold the sentences that have no tags; write .jsonl")
-        if source.as_conll and not is_conll(Path(source.checked["name"]), by_word=True):
+    def exported(self, source: ExportSource, labels: np.ndarray) -> Edits:
+        """The corrected labels take the place of the given ones."""
+        if source.as_conll and not isinstance(source.rows.source, ConllSource):
+            if (labels < 0).any():
+                raise InputError("a CoNLL file cannot hold the sentences that have no tags; write .jsonl")
             tags = self.written_tags(labels, self.spelling["form"])
-            return {"tokens": [*map(list, self.sentences)], "tags": tags}, added
-        sheet = source.open_table()
-        lines = np.unique(source.checked["row_of_line"], return_index=True)[1].tolist()
-        others = set(sheet.cells) - {self.spelling["words"]}
-        worded = words_in(sheet.take(lines), self.spelling["form"] == CHARACTERS, others)
-
-        given = [name for name, how in source.how_read.items() if how == "label"]
-        questions = list(sheet.export.span_questions) if sheet.export else []
-        column = (given or questions or [free_name("tags", sheet.cells)])[0]
-        of_votes = [name for name in sheet.cells if source.how_read.get(name) in (None, "who gave the label")]
-        spelt = [
-            None if blank else own
-            for own, blank in zip(self._as_spelt(labels, worded), is_blank, strict=True)
-        ]
-        return relabelled(sheet, lines, column, spelt, [*given[1:], *of_votes]), added
+            return Edits({"tokens": [*map(list, self.sentences)], "tags": tags}, keeps_columns=False)
+        worded = words_in(
+            source.rows, self.spelling["form"] == CHARACTERS, (), source.rows.find(self.spelling["words"])
+        )
+        return Edits({}, self._as_spelt(labels, worded), replaces_labels=True)
