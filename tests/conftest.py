@@ -64,12 +64,10 @@ def refused(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def no_fitting(monkeypatch):
     """For tests of what goes in and comes out: class means stand in for `auto`."""
-    monkeypatch.setattr(plans, "fit_auto", nearest_mean)
-    monkeypatch.setattr(
-        plans,
-        "refit_auto",
-        lambda seed, task, data, posterior, *rest, shown: nearest_mean_model(data, posterior),
+    stand_in = plans.AutoRecipe(
+        nearest_mean, lambda seed, task, data, posterior, *rest: nearest_mean_model(data, posterior)
     )
+    monkeypatch.setitem(plans.RECIPES, "categorical", stand_in)
 
 
 @pytest.fixture(scope="module")

@@ -18,8 +18,8 @@ TOP = [
     "rows", "support", "runtime", "errors", "core",
 ]  # fmt: skip
 AUDIT = [
-    "classifier", "commands", "review", "report", "finetuning", "store", "loading", "auto", "tasks", "inference",
-    "estimation", "inputs", "learners", "encoders", "files", "data",
+    "classifier", "commands", "review", "report", "finetuning", "store", "loading", "auto", "tasks",
+    "inference", "estimation", "inputs", "learners", "encoders", "files", "data",
 ]  # fmt: skip
 
 

@@ -18,8 +18,7 @@ from sklearn.metrics import average_precision_score
 from ifnoise_jax import audit_labels
 from ifnoise_jax.audit.inference.support import class_keys
 from ifnoise_jax.audit.review.answers import Answers
-from ifnoise_jax.audit.review.conclusions import Conclusion, conclude
-from ifnoise_jax.audit.review.corrections import corrected_rows
+from ifnoise_jax.audit.review.conclusions import Conclusion, conclude, corrected_rows
 from ifnoise_jax.audit.store.state import State, load_state
 from ifnoise_jax.runtime.process import tune_process
 

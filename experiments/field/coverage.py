@@ -75,7 +75,7 @@ def habits(folder: Path, name: str, seed: int, samples: int) -> dict[str, Any]:
                 answers = reviewer.review(answers, ROUND, generator, state.row_doubts)
                 figure = answers.survey(state.beliefs.posterior).wrong_share()
                 tally[f"held {count}"] += _holds(figure, share)
-                tally[f"passed {count}"] += [bool(figure) and figure[2] < share]
+                tally[f"passed {count}"] += [figure is not None and figure[2] < share]
         found[habit] = _means(tally)
     return found
 
@@ -147,7 +147,7 @@ def rates(folder: Path, name: str, seed: int, samples: int) -> dict[str, Any]:
 def _detectors(
     folder: Path, generator: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
-    """`bank` with 5% positives, a fifth of them labelled negative; and two detectors 10 points of F1 apart."""
+    """`bank` with 5% positives, a fifth of them labelled negative; two detectors 10 F1 points apart."""
     from sklearn.ensemble import HistGradientBoostingClassifier
     from sklearn.metrics import f1_score
     from sklearn.model_selection import cross_val_predict
@@ -282,8 +282,11 @@ def coverage_tables() -> dict[str, str]:
             _rate_rows(stored),
         ),
         "coverage-verdicts": (
-            f"`--metric f1` finds the better detector in {bank['finds the better']:.0%} of the samples, and the gap's interval holds in {bank['gap held']:.0%}. "
-            f"By default, a constant answer is preferred in {bank['prefers the constant']:.0%}. `--by` names a winner between equal systems in {stored['systems/made']['names a winner']:.0%}.\n"
+            f"`--metric f1` finds the better detector in {bank['finds the better']:.0%} of the samples, "
+            f"and the gap's interval holds in {bank['gap held']:.0%}. "
+            f"By default, a constant answer is preferred in {bank['prefers the constant']:.0%}. "
+            "`--by` names a winner between equal systems in "
+            f"{stored['systems/made']['names a winner']:.0%}.\n"
         ),
     }
 

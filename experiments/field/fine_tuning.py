@@ -45,7 +45,10 @@ REVIEWS = 200
 
 
 def _trained(folder: Path, name: str, seed: int, out: Path, is_development: bool) -> tuple[Run, pd.Series]:
-    """With each row's truth, by id. In development, a fifth of the training rows stands in for the test set."""
+    """With each row's truth, by id.
+
+    In development, a fifth of the training rows stands in for the test set.
+    """
     if name == "crowd":
         rows, test, flags = case_of(folder, name, is_development)
     else:

@@ -100,7 +100,15 @@ def _add_labels(group: argparse._ArgumentGroup) -> None:
     add(
         "--task",
         metavar="NAME",
-        help="classes: one a row (the default); tags: any number a row; tokens: a tag for each word",
+        help="classes: one a row (the default); tags: any number a row; tokens: a tag for each word; "
+        "ratings: a number; pairs: the better of two answers",
+    )
+    add(
+        "--pair",
+        nargs=2,
+        default=[],
+        metavar=("A", "B"),
+        help="the two answers' columns, if not chosen and rejected",
     )
     add("--tag-separator", metavar="TEXT", help="between the tags in a cell; default: | or ; or a comma")
     add(
@@ -193,7 +201,8 @@ def _add_train(train: argparse.ArgumentParser) -> None:
         "data",
         nargs="+",
         metavar="DATA",
-        help="one or several tables: a CSV, TSV, JSON, JSON Lines, xlsx, Parquet, npz or CoNLL file; a saved Hugging Face data set; "
+        help="one or several tables: a CSV, TSV, JSON, JSON Lines, xlsx, Parquet, npz or CoNLL file; "
+        "a saved Hugging Face data set; "
         "a folder with a subfolder of images for each class; "
         "or digits, mnist, fashion-mnist, svhn, cifar10, cifar100, clothing1m, tfds:NAME",
     )

@@ -44,7 +44,8 @@ def _network(run: Path, out: Path) -> Summary:
     }
     scored = "".join(f" Alone, its test {name} is {value:.3f}." for name, value in scores.items())
     text = (
-        f"Wrote the network to {out}. It reads {listed(about['columns'])}, and is {about['share']:.0%} of the "
+        f"Wrote the network to {out}. It reads {listed(about['columns'])}, "
+        f"and is {about['share']:.0%} of the "
         f"run's model.{scored or ' The run has no --test, so it was not scored alone.'}"
     )
     return Summary(text, {"out": str(out), **about})

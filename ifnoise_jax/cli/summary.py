@@ -12,6 +12,7 @@ _LINES = {
     "flipped_share": ("Wrong labels", "{flipped_share:.1%} of the training labels, by the truth"),
     "average_precision": ("Ranking", "{average_precision:.3f} average precision, by the truth"),
     "test_accuracy": ("Test accuracy", "{test_accuracy:.2%}"),
+    "test_error": ("Test error", "{test_error:.4g} root mean squared"),
     "suggested_f1": (
         "F1 of the labels",
         "{given_f1:.1%} as given and {suggested_f1:.1%} as suggested, by the truth",

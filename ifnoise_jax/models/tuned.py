@@ -1,4 +1,7 @@
-"""The part of a pretrained encoder that fine-tuning trains, with a linear head. Its inputs are token states."""
+"""The part of a pretrained encoder that fine-tuning trains, with a linear head.
+
+Its inputs are token states.
+"""
 
 from collections.abc import Mapping
 
@@ -23,11 +26,18 @@ class TunedText(nn.Module):
     encoder: Bert
     outputs: int
     standardizes: bool
+    has_sides: bool = False  # each slot has two texts, and its first two outputs say which is the better
 
     @nn.compact
     def __call__(self, lines: Mapping[str, Array]) -> Array:
         pooled = lines["pooling"] @ self.encoder.above(lines["states"], lines["segments"])
-        return _head(jax.nn.standardize(pooled, epsilon=1e-6) if self.standardizes else pooled, self.outputs)
+        logits = _head(
+            jax.nn.standardize(pooled, epsilon=1e-6) if self.standardizes else pooled, self.outputs
+        )
+        if not self.has_sides:
+            return logits
+        first, second = logits.reshape(-1, 2, self.outputs).swapaxes(0, 1)
+        return (first + second[:, (1, 0, 2)[: self.outputs]]).reshape(len(logits), -1) / 2
 
 
 class TunedImage(nn.Module):

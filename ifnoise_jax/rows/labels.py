@@ -131,8 +131,9 @@ class Votes(NamedTuple):
 
     def counts(self, weights: np.ndarray | None = None) -> Labels:
         """Each row's distinct labels, with the number of votes for each in place of its share."""
-        pairs, pair = np.unique(self.row.astype(np.int64) * MAX_CLASSES + self.label, return_inverse=True)
-        row, label = np.divmod(pairs, MAX_CLASSES)
+        size = int(self.label.max(initial=0)) + 1
+        pairs, pair = np.unique(self.row.astype(np.int64) * size + self.label, return_inverse=True)
+        row, label = np.divmod(pairs, size)
         slot = np.arange(len(row)) - np.searchsorted(row, row)
         shape = (self.num_rows, slot.max(initial=0) + 1)
         classes: Any = np.zeros(shape, np.int32)

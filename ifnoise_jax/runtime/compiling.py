@@ -36,7 +36,10 @@ def _where_known(options: tuple[tuple[str, Any], ...]) -> dict[str, Any]:
 
 
 def compiler_options(params: Any) -> dict[str, Any]:
-    """Those that speed up a step. A convolution's or a transformer's would slow a small dense network down."""
+    """Those that speed up a step.
+
+    A convolution's or a transformer's would slow a small dense network down.
+    """
     convolutional = any(leaf.ndim == 4 for leaf in jax.tree.leaves(params))
     attends = any("query" in jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(params))
     own = _FOR_CONVOLUTIONS if convolutional else _FOR_PRODUCTS if attends else _FOR_STEPS

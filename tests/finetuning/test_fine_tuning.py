@@ -1,5 +1,6 @@
 """Fine-tuning, on tiny encoders with random weights."""
 
+import functools
 import json
 
 import chex
@@ -14,10 +15,11 @@ from scipy.special import softmax
 
 from ifnoise_jax import InputError, audit_labels, load_run
 from ifnoise_jax.audit.commands.predict import Predictor
-from ifnoise_jax.audit.finetuning import budget, fitting, recipe
-from ifnoise_jax.audit.finetuning.choosing import HeldOut, Mixing, chosen_mixing
+from ifnoise_jax.audit.finetuning import budget, choosing, fitting, recipe
+from ifnoise_jax.audit.finetuning.choosing import HeldOut, Mixing
 from ifnoise_jax.audit.finetuning.sequences import Sequences
 from ifnoise_jax.audit.store.state import load_state
+from ifnoise_jax.audit.tasks.classes.task import ClassTask
 from ifnoise_jax.models.bert import load_bert
 from ifnoise_jax.models.products import dense_layer
 from tests.helpers import TOPICS, tickets
@@ -47,6 +49,7 @@ def held_out(network, auto, weight):
 
 
 def test_the_blend_follows_the_held_out_evidence():
+    chosen_mixing = functools.partial(choosing.chosen_mixing, by_unit=ClassTask([]).log_likelihoods)
     assert chosen_mixing(held_out([0.6], 0.9, 0.1), None) is None
     by_labels = chosen_mixing(held_out([0.9], 0.6, 0.1), None)
     assert by_labels.review_share == 0 and by_labels.network > 3 * by_labels.auto

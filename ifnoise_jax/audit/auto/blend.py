@@ -20,6 +20,7 @@ _IN_WORDS = {
     "linear": "logistic regression",
     "Gaussian": "linear discriminant analysis",
     "kernel": "kernel logistic regression",
+    "Bradley-Terry": "a linear Bradley-Terry model",
     "trees": "boosted trees",
     "words": "logistic regression on words",
     "characters": "logistic regression on letters",

@@ -1,6 +1,7 @@
 """The two ways to learn from a user's data, behind one call."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from ..learners.method import MethodLearner
 from ..tasks.interface import Task
 from .outcome import Learnt, Tuning
 from .recipe import fit_auto, refit_auto
+from .regression import fit_regression, refit_regression
 
 AUTO = "auto"
 _LEAST_SHARE = 0.05  # of a row's likeliest class: less is left out of its soft label
@@ -31,6 +33,17 @@ _FROM_ONE_RUN = (
     "The labels were judged by a network that also trained on them. It will have learnt some wrong ones, so "
     "trust the ranking more than the count."
 )
+
+
+class AutoRecipe(NamedTuple):
+    fit: Callable[..., Learnt]
+    refit: Callable[..., Model]
+
+
+RECIPES = {
+    "categorical": AutoRecipe(partial(fit_auto, shown=True), partial(refit_auto, shown=True)),
+    "Gaussian": AutoRecipe(fit_regression, refit_regression),
+}
 
 
 class AutoPlan:
@@ -45,12 +58,12 @@ class AutoPlan:
         task.require_affordable(shape)
 
     def learn(self, seed: int, task: Task, data: Labelled, checkpoints: Path | None) -> Learnt:
-        return fit_auto(seed, task, data, shown=True)
+        return RECIPES[task.learning.family].fit(seed, task, data)
 
     def relearn(
         self, seed: int, task: Task, data: Labelled, posterior: np.ndarray, known: np.ndarray, tuned: Tuning
     ) -> Model:
-        return refit_auto(seed, task, data, posterior, known, tuned, shown=True)
+        return RECIPES[task.learning.family].refit(seed, task, data, posterior, known, tuned)
 
 
 class MethodPlan(NamedTuple):

@@ -21,7 +21,7 @@ from ...support.convergence import report_unconverged
 from ...support.progress import ProgressBar
 from ..data.labelled import Labelled
 from ..inference.pipeline import evidence_on, infer
-from ..learners.catalogue import LEARNERS, Members, Offer, as_encoded
+from ..learners.catalogue import LEARNERS, LINEAR_LEARNERS, Members, Offer
 from ..learners.interface import Fit, Member, TrainingSet
 from ..tasks.interface import Task
 from .blend import WeightedMembers
@@ -35,7 +35,7 @@ _STEPS_TO_TUNE = 4  # of the progress bar, where a refit is one
 def offers_for(task: Task) -> dict[str, Offer]:
     names = task.learning.learners
     offers = {name: offer for name, offer in LEARNERS.items() if names is None or name in names}
-    return offers if task.learning.rescales_features else offers | {"linear": as_encoded}
+    return offers | {"linear": LINEAR_LEARNERS[task.learning.linear]}
 
 
 def _select_members(
@@ -126,6 +126,16 @@ def _training_set(
     return TrainingSet(
         features, fold, weights.astype(np.float32), num_outputs, seed, rows_to_tune=task.learning.rows_to_tune
     )
+
+
+def soft_members(
+    seed: int, task: Task, features: Features, fold: np.ndarray, weights: np.ndarray, targets: np.ndarray
+) -> list[Member]:
+    """Each learner, tuned to match the `targets` [N, K]."""
+    training = _training_set(task, features, fold, weights, seed)._replace(has_soft_targets=True)
+    offers = offers_for(task)
+    with closing(ProgressBar("Fitting", _STEPS_TO_TUNE * len(offers))) as progress:
+        return list(_select_members(training, targets, offers, progress).values())
 
 
 def fit_auto(

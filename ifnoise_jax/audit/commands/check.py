@@ -15,15 +15,15 @@ from ..files import run_files
 from ..files.formats.catalogue import is_conll
 from ..files.formats.npz import is_arrays
 from ..files.sheets import counted, listed
-from ..inference.batches import batch_beliefs, told_apart
-from ..inference.beliefs import Beliefs, no_beliefs
+from ..inference.batches import told_apart
+from ..inference.beliefs import Beliefs
 from ..inputs.drift import without_fitted_text
 from ..inputs.options import DataOptions, Source
 from ..inputs.table_features import Settled
 from ..loading.opinions import read_opinions
 from ..loading.training_data import OwnData, read_own
+from ..review.engines import engine_of
 from ..review.reviews import Reviews
-from ..review.teaching import reviewed_beliefs
 from ..store.folder import RunFolder
 from ..store.state import State, load_posterior, load_state
 from ..tasks.catalogue import task_name_for, task_named
@@ -50,6 +50,7 @@ _AS_IN_THE_RUN = (
     "dates",
     "rename",
     "words",
+    "pair",
 )
 
 
@@ -65,7 +66,7 @@ def _differences(old: State, data: OwnData, seed: int) -> Iterator[str]:
         yield f"New annotators, who are taken to be as good as the run's usual one: {listed(new)}."
     old_rows = old.task.row_features(old.data.features)
     new_rows = data.voting.task.row_features(data.features)
-    if data.table:
+    if data.table and data.table.widths:
         old_rows, new_rows = without_fitted_text(data.table, old_rows, new_rows, old.previews.cells)
     if area := told_apart(old_rows[old.readable], new_rows[data.readable], seed):
         yield (
@@ -84,32 +85,17 @@ def _renumbered(voting: Voting, old: State) -> Votes:
 
 
 def _beliefs(predictor: Predictor, old: State, old_posterior: np.ndarray, data: OwnData) -> Beliefs:
-    """A unit or a class that the run lacks keeps its label."""
     task = data.voting.task
-    num_known = old.task.num_classes
-    given = data.voting.votes.commonest()
-    unjudged = no_beliefs(data.voting.votes, task.num_classes)
-    is_known = task.is_known_to(old.task)
     row = task.row_of_unit
-    trusted = (given >= num_known) | ~is_known | ~data.readable[row] | (data.verified[row] & (given >= 0))
-
-    votes = _renumbered(data.voting, old)
-    votes = votes.where(votes.label < num_known).take(np.flatnonzero(is_known))
-    old_votes = old.data.votes.where(old.readable[old.task.row_of_unit][old.data.votes.row])
+    is_kept = ~data.readable[row] | (data.verified[row] & (task.commonest(data.voting.votes) >= 0))
     table = data.table
     previews = table and functools.partial(task.previews, table.rows, table.preprocessing)
     probs = task.probabilities(predictor.logits(task, data.features, previews), old.task)
-    found = batch_beliefs(
-        old.task, probs[is_known, :num_known], votes, old_votes, old_posterior, trusted[is_known]
+    beliefs = engine_of(task).of_batch(
+        task, probs, _renumbered(data.voting, old), is_kept, old, old_posterior
     )
-    posterior = np.zeros_like(probs)
-    posterior[is_known, :num_known] = found.posterior
-    return Beliefs(
-        np.where(trusted[:, None], unjudged.posterior, posterior).astype(np.float32),
-        probs.astype(np.float32),
-        trusted,
-        unjudged.small_classes,
-        bool(data.features.dense.size or np.bincount(votes.row, minlength=1).max() > 1),
+    return beliefs._replace(
+        has_signal=bool(data.features.dense.size or np.bincount(data.voting.votes.row).max() > 1)
     )
 
 
@@ -156,11 +142,11 @@ def run_check(
         data = read_own(
             source,
             reading,
-            Settled(predictor.preprocessing, old.task.types),
+            Settled(predictor.preprocessing, old.task.types, spelling=old.task.spelling),
         )
         tell(f"Read {len(data.ids):,} rows.")
         if (posterior := load_posterior(run, old)) is None:
-            posterior = reviewed_beliefs(Reviews(run, old).read()).posterior
+            posterior = engine_of(old.task).taught(Reviews(run, old).read())[0].posterior
         beliefs = _beliefs(predictor, old, posterior, data)
         basis = counted(reviewed, "review")
         beliefs = beliefs._replace(has_signal=beliefs.has_signal and bool(old.beliefs.has_signal or reviewed))

@@ -22,8 +22,7 @@ from ..files.sheets import FILE_COLUMN, Edit, Sheet, cell_text
 from ..files.tag_cells import listed_tags
 from ..files.tools.catalogue import question_asked
 from ..files.tools.interface import nested
-from ..review.conclusions import Conclusion, conclude
-from ..review.corrections import corrected_rows
+from ..review.conclusions import Conclusion, conclude, corrected_rows
 from ..review.reviews import Reviews
 from ..store.state import State, load_state
 from ..tasks.records import Columns, ExportSource
@@ -79,11 +78,11 @@ class ExportedRows:
         self._is_relabelled = _is_disputed(state, found.labels)
         self.changes = dict(collections.Counter(filter(None, found.changed_by.tolist())).most_common())
         self.held_back = int(np.sum(audit.issues.flagged & ~audit.reviewed & (found.changed_by == "")))
-        self._paths = dict(self._image_paths(paths_from))
+        self._replaced = {**dict(self._image_paths(paths_from)), **self.edits.swapped}
 
         added = (
             {}
-            if self.edits.replaces_labels or self._has_label_column
+            if self.edits.replaces_labels or self.edits.swapped or self._has_label_column
             else {"given_label": audit.names(state.given)}
         )
         added |= {name: list(cells) for name, cells in self.edits.added.items()}
@@ -93,7 +92,7 @@ class ExportedRows:
             added |= {
                 "changed_by": found.changed_by.tolist(),
                 "weight": found.weight.astype(float).round(4).tolist(),
-                "keep": found.keep.tolist(),
+                "keep": (found.keep & ~np.asarray(self.edits.is_unusable)).tolist(),
             }
             added |= state.task.probability_columns(found.probs) if soft else {}
         names = {name: free_name(name, self._kept if self.edits.keeps_columns else ()) for name in added}
@@ -171,7 +170,7 @@ class ExportedRows:
         has_own_cell = old is not None and (
             len(self.lines) == len(self.sheet) or self.state.task.asks_for_spans
         )
-        cells = []
+        cells: list[Any] = []
         fresh_ids = unused_ids(old or ())
         for row, new in enumerate(self.edits.cells or ()):
             was = nested(old[row]) if old is not None else None
@@ -216,7 +215,11 @@ class ExportedRows:
         )
         untyped = set(own) - set(checked.get("text_columns", ())) if is_text and has_types else set()
         untyped |= set(self._labels) if untyped.issuperset(self._label_columns) and untyped else set()
-        return with_numbers(own | self._paths | self.added, untyped)
+        for name, cells in self._replaced.items():
+            own[name] = [
+                was if new is Edit.KEEP else new for was, new in zip(own.get(name, cells), cells, strict=True)
+            ]
+        return with_numbers(own | self.added, untyped)
 
     def _answered_lines(self) -> list[int]:
         """For each row, a line that holds a vote, if any does."""
@@ -228,7 +231,7 @@ class ExportedRows:
 
     def _write_records(self, out: Path, records: list[dict[str, Any]]) -> None:
         export = self.sheet.export
-        edits: Columns = self._paths | self.added
+        edits: Columns = self._replaced | self.added
         if export and export.relabel:
             lines = self._answered_lines()
             for row in np.flatnonzero(self._is_relabelled & (self.edits.cells is not None)).tolist():
@@ -256,7 +259,7 @@ class ExportedRows:
         )
         if annotate:
             labels = {self._question: self._new_labels()} if self.edits.replaces_labels else {}
-            annotate(out, self.sheet, labels | self._paths | self.added)
+            annotate(out, self.sheet, labels | self._replaced | self.added)
             return
         has_types = not (self.as_conll or ".csv" in suffix or ".tsv" in suffix)
         writer_for(out, self.as_conll)(out, self.columns(is_json or suffix == ".parquet", has_types))

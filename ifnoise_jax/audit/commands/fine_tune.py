@@ -14,19 +14,16 @@ import numpy as np
 from ...errors import InputError
 from ...rows.arrays import digest
 from ...support.progress import in_minutes
-from ..auto.opinions import with_opinions
 from ..auto.plans import AUTO
-from ..auto.recipe import refitted_blend
 from ..files.run_files import CONFIG, METRICS, NETWORK, NETWORK_WEIGHTS, read_json
 from ..files.sheets import listed
 from ..finetuning.backbone import Backbone
 from ..finetuning.budget import Reading, cpu_seconds, reading_for
 from ..finetuning.catalogue import backbone_for
 from ..finetuning.recipe import FineTuning, Teaching, Tuned
-from ..inference.support import with_support
 from ..review.answers import Answers
+from ..review.engines import engine_of
 from ..review.reviews import Reviews
-from ..review.teaching import reviewed_beliefs
 from ..store.folder import RunFolder
 from ..store.network import StoredNetwork, save_network
 from ..store.state import FineTuned, State, load_state, save_state
@@ -57,23 +54,23 @@ def _without_network(state: State) -> State:
 
 def teacher(seed: int, answers: Answers) -> Callable[[np.ndarray], Teaching]:
     state = answers.state
+    engine = engine_of(state.task)
     usable = state.readable[state.task.row_of_example]
     usable_units = state.data.units_of(np.flatnonzero(usable))
 
     def teach(is_left_out: np.ndarray) -> Teaching:
-        beliefs = reviewed_beliefs(answers.without(is_left_out))
+        beliefs = engine.taught(answers.without(is_left_out))[0]
 
         def held_out() -> np.ndarray:
             data = state.data.take(usable)
             known = answers.is_reviewed[state.task.row_of_example[usable]]
-            blend, rows = refitted_blend(
+            logits = np.zeros_like(beliefs.probs)
+            logits[usable_units] = engine.held_out_logits(
                 seed, state.task, data, beliefs.posterior[usable_units], known, state.tuning
             )
-            logits = np.zeros_like(beliefs.probs)
-            logits[usable_units[data.units_of(rows)]] = np.log(blend.held_out_probs() + 1e-12)
             return logits
 
-        return Teaching(beliefs.of_both_explanations(state.given_units), held_out)
+        return Teaching(engine.targets(state, beliefs), held_out)
 
     return teach
 
@@ -82,8 +79,9 @@ def _with_network(state: State, seed: int, backbone: Backbone, tuned: Tuned, rev
     task = state.task
     votes = state.data.votes
     opinion = tuned.held_out * state.readable[task.row_of_unit, None]
-    beliefs = with_support(
-        task, with_opinions(task, state.beliefs, votes, {_OPINION: opinion}, seed)[0], votes
+    engine = engine_of(task)
+    beliefs = engine.weighed(
+        task, engine.with_opinions(task, state.beliefs, votes, {_OPINION: opinion}, seed)[0], votes
     )
     mixing = tuned.mixing
     about: dict[str, Any] = {

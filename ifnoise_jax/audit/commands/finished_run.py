@@ -34,6 +34,8 @@ _TEXT = {
     "tag",
     "action",
     "finding",
+    "habit",
+    "ratings",
     "given_words",
     "given_type",
     "suggested_words",

@@ -16,7 +16,7 @@ from ..auto.plans import AUTO
 from ..files import run_files
 from ..files.sheets import row_numbers
 from ..finetuning.budget import cpu_seconds, reading_for
-from ..inference.beliefs import Beliefs
+from ..inference.beliefs import Beliefs, Fused
 from ..inputs.options import DataOptions, Source
 from ..loading.opinions import read_opinions
 from ..loading.test_data import read_test
@@ -56,7 +56,13 @@ def _on_all_rows(beliefs: Beliefs, readable: np.ndarray) -> Beliefs:
     posterior[readable] = beliefs.posterior
     probs[readable] = beliefs.probs
     trusted[readable] = beliefs.trusted
-    return beliefs._replace(posterior=posterior, probs=probs, trusted=trusted)
+    if beliefs.fused is None or readable.all():
+        return beliefs._replace(posterior=posterior, probs=probs, trusted=trusted)
+    place = (np.cumsum(readable) - 1).clip(0)
+    fused = Fused._make([*(each[place] for each in beliefs.fused[:-1]), beliefs.fused.raters])
+    return beliefs._replace(
+        posterior=posterior, probs=probs, trusted=trusted, credence=beliefs.credence[place], fused=fused
+    )
 
 
 def _audit(

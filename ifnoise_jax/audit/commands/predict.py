@@ -208,5 +208,7 @@ class Predictor:
 
     def predict(self, data: Any, spelling: FileOptions, as_conll: bool = False) -> Predicted:
         config = read_json(self.folder / CONFIG)
-        settled = {name: getattr(spelling, name) or config.get(name) for name in ("decimal", "dates")}
+        settled: dict[str, Any] = {
+            name: getattr(spelling, name) or config.get(name) for name in ("decimal", "dates")
+        }
         return self.task.predict(self, data, dataclasses.replace(spelling, **settled), as_conll)

@@ -38,7 +38,7 @@ def as_flags(flags: dict[str, Any]) -> dict[str, Any]:
             else filter(None, [flags["reviews"]])
         )
         flags["reviews"] = [Path(getattr(each, "folder", each)) for each in runs]
-    for name in flags.keys() & {"label", "ignore", "encoder", "kind", "no_vote", "rename"}:
+    for name in flags.keys() & {"label", "ignore", "encoder", "kind", "no_vote", "rename", "pair"}:
         flags[name] = [
             str(each)
             for each in ([flags[name]] if isinstance(flags[name], str | int | Path) else flags[name] or ())

@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ...errors import InputError
-from ...label_models.dependence import copying_groups
 from ...rows.arrays import digest
 from ...rows.features import TestSet
-from ..auto.opinions import with_opinions
 from ..auto.outcome import Tuning
 from ..data.duplicates import find_oddities
 from ..data.labelled import Labelled
@@ -20,12 +18,11 @@ from ..files.formats.catalogue import format_of, suffix_of
 from ..files.run_files import CONFIG, METRICS, REVIEWS, read_json
 from ..files.several_files import BATCH_COLUMN
 from ..inference.beliefs import Beliefs
-from ..inference.support import with_support
 from ..inputs.options import DataOptions, Source
 from ..inputs.row_groups import RowGroups, row_groups
 from ..loading.gold import Gold, read_gold, signs_of_picking
 from ..loading.training_data import OwnData
-from ..report.findings import copying_findings
+from ..review.engines import engine_of
 from ..review.log import ReviewLog, key_of
 from ..review.reviews import Reviews, entries_to_carry
 from ..store.folder import RunFolder
@@ -94,7 +91,8 @@ def _with_gold(state: State, gold: Gold, seed: int) -> State:
     features = state.task.row_features(state.data.features)
     if signs := list(signs_of_picking(gold, state.given, true, state.row_doubts, features, seed)):
         state.notes.append(
-            f"The {len(gold.rows):,} gold rows are plainly no random sample: {signs[0]}. They teach the model, and measure nothing."
+            f"The {len(gold.rows):,} gold rows are plainly no random sample: {signs[0]}. "
+            "They teach the model, and measure nothing."
         )
         gold = gold._replace(are_random=False, are_picked=bool((state.given[gold.rows] != true).all()))
     state.gold = gold
@@ -113,13 +111,14 @@ def state_of(
 ) -> State:
     task = data.voting.task
     votes = data.voting.votes
+    engine = engine_of(task)
     if opinions:
-        beliefs, fared = with_opinions(task, beliefs, votes, opinions, request.seed)
+        beliefs, fared = engine.with_opinions(task, beliefs, votes, opinions, request.seed)
         leaked = sum(each["weight"] for each in fared.values() if each["seems_trained_on_labels"])
         metrics = metrics | {"opinions": fared, "rests_on_a_leak": leaked > 0.5}
     given = task.commonest(votes)
     beliefs = beliefs._replace(trusted=beliefs.trusted | (data.verified[task.row_of_unit] & (given >= 0)))
-    beliefs = with_support(task, beliefs, votes)
+    beliefs = engine.weighed(task, beliefs, votes)
     previews, contents = task.contents(data.table, data.features, data.ids, votes)
     oddities = find_oddities(
         task.copy_features(data.features),
@@ -142,7 +141,7 @@ def state_of(
         truth=data.truth,
         test=test and test._replace(previews=None),
         test_previews=test and test.previews,
-        notes=[*data.notes, *copying_findings(copying_groups(votes), data.voting.annotators)],
+        notes=[*data.notes, *engine.annotator_findings(task, beliefs, votes, data.voting.annotators)],
         metrics=metrics | {"columns": data.columns},
         checked=checked,
         opinions=opinions or {},

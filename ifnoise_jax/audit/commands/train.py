@@ -16,6 +16,7 @@ from ..inputs.options import DataOptions, Source
 from ..store.folder import RunFolder, unused_path
 from ..store.remote_folder import RemoteFolder
 from ..tasks.catalogue import task_name_for, task_named
+from ..tasks.pairs.task import PairTask
 from .check import run_check
 from .compare import Scoring, run_comparison
 from .own_data import run_named_auto, run_own
@@ -53,7 +54,9 @@ def start_own(
     ).checked()
     folder = folder_for(request, place)
     reading = dataclasses.replace(
-        reading, task=task_name_for(source, reading.task), data_files=getattr(source, "paths", ())
+        reading,
+        task=task_name_for(source, reading.task or (PairTask.name if reading.pair else None)),
+        data_files=getattr(source, "paths", ()),
     )
     return folder.address, run_own(source, request, reading, folder, tell)
 

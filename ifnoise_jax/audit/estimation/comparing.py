@@ -66,7 +66,9 @@ class Contest:
     def _cells(
         self, names: Sequence[str], kind: int | None, truth: Marks, is_known: np.ndarray
     ) -> Iterator[tuple[tuple[bool, ...], Quantity, Quantity]]:
-        """For each set of the models: how many of the marks that just these make are true, and how many there are."""
+        """For each set of the models: how many of the marks that just these make are true, and how many there
+        are.
+        """
         candidates = self._candidates
         is_of_kind = (candidates.type == kind) | (kind is None)
         truth = truth.where((truth.type == kind) | (kind is None))

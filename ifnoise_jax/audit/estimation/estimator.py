@@ -2,8 +2,8 @@
 
 A total is a regression estimator (GREG, or prediction-powered inference): the sum of a guess over all rows,
 plus the weighted errors of that guess on the sample. It rests on the inclusion probabilities, so a poor guess
-only widens it. Intervals come from a Bayesian bootstrap of those errors, with a prior of part of a row at each
-extreme, as in Jeffreys's interval for a share.
+only widens it. Intervals come from a Bayesian bootstrap of those errors, with a prior of part of a row at
+each extreme, as in Jeffreys's interval for a share.
 """
 
 import functools

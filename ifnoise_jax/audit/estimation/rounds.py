@@ -1,4 +1,7 @@
-"""Which rows to ask about next. A round decides when a row is shown, and never whether it is in the sample."""
+"""Which rows to ask about next.
+
+A round decides when a row is shown, and never whether it is in the sample.
+"""
 
 import heapq
 from collections.abc import Iterator, Sequence

@@ -43,7 +43,10 @@ def inclusion_probabilities(weights: np.ndarray, count: int) -> np.ndarray:
 
 
 def sizes_for_doubt(count: int) -> np.ndarray:
-    """Neyman allocation along a ranking. Unreviewed probabilities can be far too small, so only ranks count."""
+    """Neyman allocation along a ranking.
+
+    Unreviewed probabilities can be far too small, so only ranks count.
+    """
     return np.sqrt(0.1 + 0.9 * np.linspace(0, 1, count) ** 4)
 
 

@@ -15,6 +15,7 @@ class Survey(NamedTuple):
     said: np.ndarray  # [N]: each row's label in force; negative where it is none of the run's
     is_known: np.ndarray  # [N]
     given: np.ndarray  # [N], as first given
+    is_wrong: np.ndarray  # [N], by the answer
     population: np.ndarray  # [N]: the rows that the share of wrong labels is of
     guess: np.ndarray  # [U, K]: the posterior, without each row's own answer
     doubts: np.ndarray  # [N]: likewise, that the given label is wrong
@@ -55,9 +56,7 @@ class Survey(NamedTuple):
         self, within: np.ndarray | bool = True, least_answers: int = LEAST_ANSWERS
     ) -> Figure | None:
         """People skip hard rows, so a skipped label is at least as likely wrong as right."""
-        wrong = self.quantity(
-            self.population & within, self.said != self.given, self.doubts, 1 - 1 / self.num_outcomes
-        )
+        wrong = self.quantity(self.population & within, self.is_wrong, self.doubts, 1 - 1 / self.num_outcomes)
         return self.mean(
             wrong._replace(if_skipped=wrong.guess.clip(0.5)), least_answers, caution=_GATE_CAUTION
         )

@@ -14,7 +14,10 @@ ADDED_COLUMNS = ("given_label", "suggested_label", "error_probability", "flagged
 
 
 def from_an_earlier_run(names: Collection[str]) -> dict[str, str]:
-    """Ours come together, after any of the user's that share their names. Without our probability, two are the user's."""
+    """Ours come together, after any of the user's that share their names.
+
+    Without our probability, two are the user's.
+    """
     found = {
         added: name
         for added in ADDED_COLUMNS
@@ -36,7 +39,9 @@ def free_name(wanted: str, names: Collection[str]) -> str:
     return next(name for name in itertools.chain([wanted], numbered) if folded(name) not in taken)
 
 
-_OF_AN_EXPORT = re.compile(r"(corrected_.+|probability_.+|given_label|changed_by|weight|keep)(_\d+)?")
+_OF_AN_EXPORT = re.compile(
+    r"(corrected_.+|probability_.+|fused_rating|given_label|changed_by|weight|keep)(_\d+)?"
+)
 _SAME_LABELS = 0.4  # Cohen's kappa. A feature that agrees so well, value for value, is the old label
 
 

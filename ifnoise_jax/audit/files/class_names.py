@@ -58,7 +58,10 @@ def _require_classes(rows_of: dict[str, int], where: str) -> None:
         len(rows_of) > _FEW_CLASSES and mostly_unique
     ):
         kind = "a continuous target" if all_numbers else "free text or an id"
-        raise InputError(f"{where} has {len(rows_of)} different values and looks like {kind}{override}")
+        advice = "; for numbers, add --task ratings" * all_numbers
+        raise InputError(
+            f"{where} has {len(rows_of)} different values and looks like {kind}{advice}{override}"
+        )
     if key := _several_in_one(rows_of):
         raise InputError(
             f"{where} has several labels in one cell ({key[:80]!r}); add --task tags, or for spans "

@@ -24,7 +24,7 @@ def nested_columns(sheet: Sheet, lines: Sequence[int], kept: Collection[str]) ->
             for name in sheet.source.column_names
             if not name.startswith("__index_level_")
         }
-    columns = {}
+    columns: dict[str, Any] = {}
     for top, cells in (whole or sheet.cells).items():
         parts = [
             name

@@ -26,7 +26,8 @@ class SeveralFiles:
         for sheet in sheets:
             if set(map(folded, sheet.cells)) != set(map(folded, first.cells)):
                 raise InputError(
-                    f"{sheet.path} has the columns {listed(list(sheet.cells))}, and {first.path} has {listed(list(first.cells))}; give them the same"
+                    f"{sheet.path} has the columns {listed(list(sheet.cells))}, "
+                    f"and {first.path} has {listed(list(first.cells))}; give them the same"
                 )
             if sheet.label_column or is_conll(sheet.path):
                 raise InputError(

@@ -68,7 +68,8 @@ def scheme_of(sentences: Sequence[Sequence[str]], where: str) -> str:
         )
     if bare and (odd := next(filter(re.compile(r"[A-Z]-.+|[-_]").fullmatch, bare), None)) and "O" in prefixes:
         raise InputError(
-            f"{where} has the tag {odd!r}, which fits no scheme; a tag is O, or a prefix and a type, such as B-PER"
+            f"{where} has the tag {odd!r}, which fits no scheme; a tag is O, or a prefix and a type, "
+            "such as B-PER"
         )
     if bare:
         return RUNS if "O" in prefixes else PLAIN

@@ -64,9 +64,12 @@ def reading_for(task: Task, preprocessing: Preprocessing | None, previews: Previ
     source = Pretrained(*encoders[0].settings["model"])
     if task.tags_words:
         return Reading(source, list(previews.cells), _MOST_WORDS)
-    columns = [each.column for each in encoders if each.column in previews.cells]
+    sides = task.sides(0)
+    columns = (
+        list(previews.cells) if sides else [each.column for each in encoders if each.column in previews.cells]
+    )
     counts = _token_counts(previews, columns)
-    longest = np.quantile(counts.sum(0), _UNCUT)
+    longest = np.quantile(counts.sum(0) / (len(sides) or 1), _UNCUT)
     size = next((each for each in _TEXT_SIZES if each >= longest), _TEXT_SIZES[-1])
     return Reading(source, [columns[place] for place in np.argsort(-counts.sum(1), kind="stable")], size)
 

@@ -5,16 +5,20 @@ pass over the reviewed rows to those after (Wortsman et al., 2022). Each of the 
 a grid. The reviews give the likelihood, and the given labels a prior that is worth a few reviews.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import softmax
 
 REVIEW_SHARES = (0.0, 0.5, 1.0)
 _NETWORK_SHARES = np.linspace(0, 1, 6)
 _INVERSE_TEMPERATURES = np.array([0.5, 0.7, 1.0, 1.4])
 _LABELS_WORTH = 50  # reviews
 _MOST_UNITS = 20_000  # of the labels
+
+
+UnitScores = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a task's `log_likelihoods`
 
 
 class HeldOut(NamedTuple):
@@ -25,14 +29,13 @@ class HeldOut(NamedTuple):
     likelihood: np.ndarray  # of what is known of each unit, given each true class
     weights: np.ndarray  # [units]
 
-    def log_likelihoods(self) -> np.ndarray:
+    def log_likelihoods(self, by_unit: UnitScores) -> np.ndarray:
         """[review shares, network shares, temperatures]."""
         kept = slice(None, None, 1 + len(self.auto) // _MOST_UNITS)
         weights = self.weights[kept] * kept.step
-        log_likelihood = np.log(self.likelihood[kept] + 1e-12)
 
         def of(logits: np.ndarray) -> float:
-            return float(weights @ logsumexp(log_softmax(logits[kept], 1) + log_likelihood, 1))
+            return float(weights @ by_unit(logits[kept], self.likelihood[kept]))
 
         return np.array(
             [
@@ -54,11 +57,11 @@ class Mixing(NamedTuple):
     auto: float
 
 
-def chosen_mixing(by_labels: HeldOut, by_reviews: HeldOut | None) -> Mixing | None:
+def chosen_mixing(by_labels: HeldOut, by_reviews: HeldOut | None, by_unit: UnitScores) -> Mixing | None:
     """None where `auto` alone does best. The labels' weights sum to 1, and the reviews' to their number."""
-    scores = _LABELS_WORTH * by_labels.log_likelihoods()
+    scores = _LABELS_WORTH * by_labels.log_likelihoods(by_unit)
     if by_reviews is not None:
-        scores = scores + by_reviews.log_likelihoods()
+        scores = scores + by_reviews.log_likelihoods(by_unit)
     if scores[:, 0].max() >= scores.max():
         return None
     posterior = softmax(scores)

@@ -43,7 +43,10 @@ def _between(before: PyTree, after: PyTree, share: float) -> PyTree:
 
 
 def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
-    """[N], with a mean of 1 over the reviewed rows. They lean to doubtful ones, so they are post-stratified."""
+    """[N], with a mean of 1 over the reviewed rows.
+
+    They lean to doubtful ones, so they are post-stratified.
+    """
     stratum = np.argsort(np.argsort(doubts, kind="stable")) * _DOUBT_STRATA // len(doubts)
     weights = is_reviewed / (np.bincount(stratum, is_reviewed)[stratum] + 1)
     return weights * is_reviewed.sum() / (weights.sum() or 1)
@@ -103,7 +106,10 @@ class FineTuning:
         return stages[:2][-1], stages[-1]
 
     def _held_out(self, fold: int, progress: ProgressBar) -> dict[str, np.ndarray]:
-        """Logits [U, K] that are zero outside the fold. Those of the later stage are of reviewed rows alone."""
+        """Logits [U, K] that are zero outside the fold.
+
+        Those of the later stage are of reviewed rows alone.
+        """
         path = self.scratch / f"fold{fold}.safetensors"
         if path.exists():
             return load_file(path)
@@ -130,12 +136,14 @@ class FineTuning:
         row = task.row_of_unit
         units = np.flatnonzero(self.is_taught[row])
         weights = np.full(len(units), 1 / self.is_taught.sum())
-        by_labels = HeldOut(networks[:1, units], auto[units], task.label_likelihood(beliefs)[units], weights)
+        by_labels = HeldOut(
+            networks[:1, units], auto[units], task.label_likelihood(beliefs, self.state.given)[units], weights
+        )
         units = np.flatnonzero(self.is_reviewed[row])
         by_reviews = HeldOut(
             networks[:, units], refitted[units], self.truth[units], self.review_weights[row[units]]
         )
-        return chosen_mixing(by_labels, by_reviews if len(units) else None)
+        return chosen_mixing(by_labels, by_reviews if len(units) else None, task.log_likelihoods)
 
     def run(self) -> Tuned | None:
         """None if the network does not help."""

@@ -17,10 +17,15 @@ class Sequences(NamedTuple):
 
     lengths: np.ndarray  # [N]
     states: Callable[[int], np.ndarray]  # a row's [length, width]
-    pooling: Callable[[int], np.ndarray]  # a row's [examples, length]: the tokens that each is read from
+    pooling: Callable[
+        [int], np.ndarray
+    ]  # a row's [examples x sides, length]: the tokens that each is read from
     starts: np.ndarray  # [N + 1]: each row's first example
     room: int  # tokens in a line
     slots: int  # examples in a line
+    sides: Callable[[int], np.ndarray] | None = (
+        None  # a row's [length]: which of its two texts each token is of
+    )
 
     def lines(self, rows: np.ndarray) -> Iterator[Line]:
         sizes = np.maximum(self.lengths, np.diff(self.starts) * (self.room // self.slots))
@@ -32,7 +37,7 @@ class Sequences(NamedTuple):
         width = self.states(lines[0][0]).shape[1]
         states = np.zeros((size, self.room, width), np.float32)
         segments = np.zeros((size, self.room), np.int32)
-        pooling = np.zeros((size, self.slots, self.room), np.float32)
+        pooling = np.zeros((size, self.slots, 2 if self.sides else 1, self.room), np.float32)
         examples = np.full((size, self.slots), -1)
         for number, line in enumerate(lines):
             tokens = slots = slice(0, 0)
@@ -41,7 +46,11 @@ class Sequences(NamedTuple):
                 tokens = slice(tokens.stop, tokens.stop + self.lengths[row])
                 slots = slice(slots.stop, slots.stop + len(own))
                 states[number, tokens] = self.states(row)
-                segments[number, tokens] = tokens.stop
-                pooling[number, slots, tokens] = self.pooling(row)
+                segments[number, tokens] = 2 * tokens.stop + (self.sides(row) if self.sides else 0)
+                pooling[number, slots, :, tokens] = self.pooling(row).reshape(len(own), -1, self.lengths[row])
                 examples[number, slots] = own
-        return {"states": states, "segments": segments, "pooling": pooling}, examples
+        return {
+            "states": states,
+            "segments": segments,
+            "pooling": pooling.reshape(size, -1, self.room),
+        }, examples

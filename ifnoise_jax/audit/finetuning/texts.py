@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +35,11 @@ class TextBackbone(Backbone):
         self.embeddings = {name: self.pretrained.pop(name)["embedding"] for name in ("words", "positions")}
         self.reading = reading._replace(size=min(reading.size, bert.num_positions))
         self.embeddings["types"] = np.outer([0, 1], second_text_shift(tensors)).astype(np.float32)
-        # A mean cannot be exported for a model whose attention knows distances, so that reads its first token.
-        self.module = TunedText(bert, self.outputs, standardizes=not (task.tags_words or bert.relative))
+        # A mean cannot be exported for a model whose attention knows distances, so that reads its first
+        # token.
+        self.module = TunedText(
+            bert, self.outputs, not (task.tags_words or bert.relative), bool(task.sides(0))
+        )
 
     @functools.cached_property
     def tokenizer(self) -> Any:
@@ -50,37 +53,61 @@ class TextBackbone(Backbone):
             )
         return tokenizer
 
-    def _inputs(self, previews: Previews) -> Iterator[list[str]]:
-        """As `transformers` would be given them: each row's text, or its pair of texts."""
+    def _inputs(self, task: Task, previews: Previews, row: int) -> list[list[str]]:
+        """As `transformers` would be given them: a text or a pair of texts, for the row or for each of its
+        sides.
+        """
         longest = _CHARACTERS_A_TOKEN * self.reading.size
-        for cells in zip(*(previews.cells[name] for name in self.reading.columns), strict=True):
-            first, *others = (cell[:longest] for cell in cells)
-            yield [first, BETWEEN_COLUMNS.join(others)] if others else [first]
+        sides = task.sides(row)
+        texts = [previews.cells[name][row][:longest] for name in self.reading.columns if name not in sides]
+        if sides:
+            return [[*filter(None, texts[:1]), previews.cells[name][row][:longest]] for name in sides]
+        return [[texts[0], BETWEEN_COLUMNS.join(texts[1:])] if texts[1:] else texts]
+
+    def _pieces(self, encodings: Sequence[Any]) -> np.ndarray:
+        """[4, tokens]: each one's id, type, position and side."""
+        return np.hstack(
+            [
+                [each.ids or [0], each.type_ids or [0], range(len(each) or 1), [side] * (len(each) or 1)]
+                for side, each in enumerate(encodings)
+            ]
+        ).astype(np.int32)
 
     def read(self, task: Task, previews: Previews) -> Sequences:
         pieces = []
         first_pieces = []
-        for row, given in enumerate(self._inputs(previews)):
-            encoding = self.tokenizer.encode(*given)
-            pieces.append(np.array([encoding.ids or [0], encoding.type_ids or [0]], np.int32))
-            first_pieces.append(_first_pieces(encoding, task.page_words(row) or ()))
+        for row in range(len(previews.ids)):
+            encodings = [self.tokenizer.encode(*given) for given in self._inputs(task, previews, row)]
+            pieces.append(self._pieces(encodings))
+            first_pieces.append(
+                _first_pieces(encodings[0], task.page_words(row) or ()) if task.tags_words else []
+            )
         lengths = np.array([each.shape[1] for each in pieces])
 
         def states(row: int) -> np.ndarray:
-            ids, types = pieces[row]
+            ids, types, positions, _ = pieces[row]
             tables = self.embeddings
-            return tables["words"][ids] + tables["positions"][: len(ids)] + tables["types"][types.clip(0, 1)]
+            return tables["words"][ids] + tables["positions"][positions] + tables["types"][types.clip(0, 1)]
 
         def pooling(row: int) -> np.ndarray:
-            if self.module.standardizes:
-                return np.full((1, lengths[row]), 1 / lengths[row])
-            return np.array(first_pieces[row] or [0])[:, None] == np.arange(lengths[row])
+            _, _, positions, sides = pieces[row]
+            if task.tags_words:
+                return np.array(first_pieces[row])[:, None] == positions
+            is_read = (sides == np.unique(sides)[:, None]) & (self.module.standardizes | (positions == 0))
+            return is_read / is_read.sum(1, keepdims=True)
 
         starts = task.starts // task.units_per_example
         longest = max(lengths.max(), np.diff(starts).max())
         room = next((each for each in _ROOMS if each >= longest), longest)
+        slots = room if task.tags_words else room // _TOKENS_A_SLOT
         return Sequences(
-            lengths, states, pooling, starts, room, room if task.tags_words else room // _TOKENS_A_SLOT
+            lengths,
+            states,
+            pooling,
+            starts,
+            room,
+            slots,
+            (lambda row: pieces[row][3]) if self.module.has_sides else None,
         )
 
     def export(self, params: PyTree, folder: Path) -> None:
@@ -88,6 +115,9 @@ class TextBackbone(Backbone):
 
 
 def _first_pieces(encoding: Any, words: Sequence[str]) -> list[int]:
-    """Of the words, which were joined by spaces. One that the tokenizer drops is read from the first token."""
+    """Of the words, which were joined by spaces.
+
+    One that the tokenizer drops is read from the first token.
+    """
     starts = itertools.accumulate((len(word) + 1 for word in words), initial=0)
     return [encoding.char_to_token(start) or 0 for start, _ in zip(starts, words, strict=False)]

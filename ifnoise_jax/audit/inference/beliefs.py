@@ -28,6 +28,17 @@ class Support(NamedTuple):
     )  # [places x K]: of the reviewed changes from a label, those that were wrong
 
 
+class Fused(NamedTuple):
+    """What is believed of numbers, in standard units. [N] each, but for `raters`."""
+
+    mean: np.ndarray  # unless the label is a gross error
+    deviation: np.ndarray
+    gross: np.ndarray  # the probability that it is
+    if_gross: np.ndarray
+    backed: np.ndarray  # the value that evidence supports; NaN where that is the label
+    raters: np.ndarray  # [3, annotators]: their bias, scale and deviation
+
+
 class Beliefs(NamedTuple):
     """From out-of-fold predictions. Every figure is read from `posterior` and `credence`."""
 
@@ -39,6 +50,7 @@ class Beliefs(NamedTuple):
     credence: Any = 1.0  # a number, or [U] with one value throughout a row
     support: Support = Support()
     shortlists: np.ndarray | None = None  # like `posterior`: its columns' classes, where it has not all K
+    fused: Fused | None = None  # for labels that are numbers
 
     @property
     def classes(self) -> np.ndarray:

@@ -31,7 +31,10 @@ def first_lines(sheet: Sheet, row_of_line: np.ndarray) -> Sheet:
 def _require_labels(sheet: Sheet, labels: Sequence[str]) -> None:
     if not labels:
         names = ", ".join(list(sheet.cells)[:30])
-        raise InputError(f"say which column holds the labels with --label; {sheet.path} has {names}")
+        advice = "; for chosen and rejected answers, add --task pairs" * bool(
+            sheet.find("chosen") and sheet.find("rejected")
+        )
+        raise InputError(f"say which column holds the labels with --label; {sheet.path} has {names}{advice}")
 
 
 def _signed(found: OwnVotes, sheet: Sheet, annotator: str | None) -> OwnVotes:

@@ -121,6 +121,7 @@ class DataOptions(FileOptions):
     no_vote: Sequence[str] = ()
     tag_separator: str | None = None
     predicted: str | None = None
+    pair: Sequence[str] = ()
     data_files: Sequence[Path] = ()  # where the data is several
     reviews: Sequence[Path] = ()
     rename: Sequence[str] = ()  # OLD=NEW

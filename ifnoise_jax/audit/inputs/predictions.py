@@ -37,7 +37,8 @@ def probability_columns(sheet: Sheet, columns: dict[str, int], size: int, readin
     if (is_partial := is_blank.any(1) & ~is_blank.all(1)).any():
         row = int(is_partial.argmax())
         raise InputError(
-            f"line {sheet.lines[row]} of {sheet.path} has no probability for {list(columns)[is_blank[row].argmax()]!r}; fill it in, or blank the whole line"
+            f"line {sheet.lines[row]} of {sheet.path} has no probability for "
+            f"{list(columns)[is_blank[row].argmax()]!r}; fill it in, or blank the whole line"
         )
     return probs
 
@@ -134,7 +135,7 @@ class PredictionSource(NamedTuple):
         others = (self.id_column_in(sheet), "column 1", *sheet.index_columns)
         return [name for name in sheet.cells if name not in others]
 
-    def predicted_column(self, sheet: Sheet, could_be: Callable[[str], bool]) -> str | None:
+    def predicted_column(self, sheet: Sheet, could_be: Callable[[str], Any]) -> str | None:
         """Of the columns that `could_be` it, the one that is named for a prediction, or else the only one."""
         if self.reading.predicted:
             return sheet.require(self.reading.predicted)
@@ -159,7 +160,8 @@ class PredictionSource(NamedTuple):
             fitting = [names for names in (self.ids, places) if set(index) == set(names)]
             if len(fitting) == 2 and self.ids != places:
                 raise InputError(
-                    f"the first column of {sheet.path} may hold ids or the rows' places; if ids, call it {self.id_column}"
+                    f"the first column of {sheet.path} may hold ids or the rows' places; if ids, "
+                    f"call it {self.id_column}"
                 )
             if fitting:
                 return lines_of_rows(sheet, "column 1", fitting[0], self.notes)

@@ -2,8 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class Settled(NamedTuple):
     preprocessing: Preprocessing | None = None
     classes: Sequence[str] = ()  # they keep their numbers, and any new ones follow
     is_only_shown: bool = False  # the rows need no features
+    spelling: Mapping[str, Any] = {}  # of the labels
 
 
 def _holds_pictures(sheet: Sheet, name: str, reading: DataOptions) -> bool:

@@ -9,6 +9,7 @@ from typing import cast
 
 import numpy as np
 
+from .bradley_terry import BradleyTerryLearner
 from .gaussian import GaussianLearner
 from .interface import Learner, Member, TrainingSet
 from .kernel import KernelLearner
@@ -41,7 +42,7 @@ def _linear(training: TrainingSet, earlier: Members, likelihood: np.ndarray) -> 
         yield LinearLearner(training, name, offered[name])
 
 
-def as_encoded(training: TrainingSet, *_: object) -> Iterator[Learner]:
+def _as_encoded(training: TrainingSet, *_: object) -> Iterator[Learner]:
     """The linear learner, on features whose encoder has scaled them."""
     yield LinearLearner(
         training, "unscaled", {"mean": np.zeros(1, np.float32), "deviation": np.ones(1, np.float32)}
@@ -76,6 +77,11 @@ def _counts(
         yield SampledLearner(training, _MOST_ROWS, lambda sample: build(sample, block))
 
 
+LINEAR_LEARNERS: dict[str, Offer] = {
+    "rescaled": _linear,
+    "as encoded": _as_encoded,
+    "Bradley-Terry": lambda training, *_: [BradleyTerryLearner(training)],
+}
 LEARNERS: dict[str, Offer] = {
     "linear": _linear,
     "Gaussian": _gaussian,

@@ -1,7 +1,6 @@
 """A table's examples, and the votes on them, before any column is encoded."""
 
 import dataclasses
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from ..files.voting import on_rows
 from ..inputs.labels import examples_of
 from ..inputs.mistaken_flags import repeated_ids, varying_columns
 from ..inputs.options import DataOptions, Source
+from ..inputs.table_features import Settled
 from ..tasks.catalogue import task_named
 from ..tasks.records import VoteSource, Voting
 from .verified import verified_rows, with_verified_votes
@@ -76,7 +76,7 @@ def _voting(
     rows: Sheet,
     row_of_line: np.ndarray,
     reading: DataOptions,
-    known: Sequence[str],
+    settled: Settled,
     notes: list[str],
 ) -> tuple[Voting, np.ndarray]:
     """The votes on `rows`, and the rows that --verified or a labelling tool marks."""
@@ -100,22 +100,33 @@ def _voting(
         return on_rows(found, sheet.text(reading.id), rows.text(reading.id), str(sheet.path), notes)
 
     where = f"{listed(labels)} in {sheet.path}" if labels and not sheet.label_column else str(sheet.path)
-    source = VoteSource(sheet, rows, labels, reading.annotator, reading, on_examples, where, known, notes)
+    source = VoteSource(
+        sheet,
+        rows,
+        labels,
+        reading.annotator,
+        reading,
+        on_examples,
+        where,
+        settled.classes,
+        notes,
+        settled.spelling,
+    )
     voting = task_named(reading.task).read_votes(source)
     lines = voting.verified_lines
     trusted = on_examples(OwnVotes.of([(line, "", "") for line in lines]), []).row if lines else []
     return voting, verified | np.isin(np.arange(len(rows)), trusted)
 
 
-def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) -> LabelledRows:
-    """The classes, tags or types that are `known` keep their numbers."""
+def read_examples(source: Source, reading: DataOptions, settled: Settled) -> LabelledRows:
+    """The classes, tags or types that are `settled` keep their numbers."""
     elsewhere = () if reading.votes is None else (*reading.label, reading.annotator)
     task = task_named(reading.task)
     if reading.rename and "new classes" not in task.offers:
         raise InputError(f"--rename is for classes, and not for --task {task.name}")
     whole = task.open(reading, source, [name for name in reading.roles() if name not in elsewhere])
     if whole.label_column and reading.votes is None:
-        if reading.roles() and not known:
+        if reading.roles() and not settled.classes:
             raise InputError(
                 "a folder's labels are its subfolders' names; for columns, use a table of image paths"
             )
@@ -138,7 +149,7 @@ def read_examples(source: Source, reading: DataOptions, known: Sequence[str]) ->
         varying = varying_columns(whole, first[row_of_line], others)
         roles |= dict.fromkeys(varying, "left out: differs between the votes of one id")
     ids = [name.strip() for name in rows.text(id_column)] if id_column else row_numbers(len(rows))
-    voting, verified = _voting(whole, rows, row_of_line, reading, known, notes)
+    voting, verified = _voting(whole, rows, row_of_line, reading, settled, notes)
     if rows is whole and not (reading.group or reading.by or whole.export or BATCH_COLUMN in whole.cells):
         notes += repeated_ids(whole, ids, others)
     if reading.verified:

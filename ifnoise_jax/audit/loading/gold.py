@@ -50,12 +50,14 @@ def read_gold(data: OwnData, reading: DataOptions) -> Gold | None:
         parsed = task.parse_shown(cells[row], row)
         if parsed is None and "new classes" not in task.offers:
             raise InputError(
-                f"{cells[row][:80]!r} in the column {reading.gold!r} cannot be read. {task.wording.how_to_type}"
+                f"{cells[row][:80]!r} in the column {reading.gold!r} cannot be read. "
+                f"{task.wording.how_to_type}"
             )
         labels.append(cells[row] if parsed is None else task.format(parsed))
     if (task.codebook.indices(labels) < 0).all():
         raise InputError(
-            f"the column {reading.gold!r} holds {listed(sorted(set(labels)))}, and the labels are {listed(task.types)}"
+            f"the column {reading.gold!r} holds {listed(sorted(set(labels)))}, "
+            f"and the labels are {listed(task.types)}"
         )
     return Gold(np.array(rows), labels)
 

@@ -150,5 +150,5 @@ def read_own(source: Source, reading: DataOptions, settled: Settled | None = Non
         reading = dataclasses.replace(reading, group=None)
     if isinstance(source, Path) and is_arrays(source):
         return _from_arrays(source, reading, settled)
-    examples = read_examples(source, reading, settled.classes)
+    examples = read_examples(source, reading, settled)
     return _from_table(examples, settled, finds_groups)

@@ -19,7 +19,8 @@ class Audit(NamedTuple):
     metrics: dict[str, Any]
 
     def names(self, indices: Any) -> list[str]:
-        return [*map(self.state.codebook.name, indices)]
+        """Of a label for each row."""
+        return self.state.task.label_names(range(len(indices)), indices)
 
     @property
     def judged(self) -> Judged:
@@ -34,4 +35,5 @@ class Audit(NamedTuple):
             self.issues,
             self.reviewed,
             self.survey,
+            state.beliefs,
         )

@@ -81,7 +81,10 @@ def _in_percent(figure: Sequence[float]) -> str:
 
 
 def _disputes(metrics: Mapping[str, Any]) -> str:
-    return f"Answers disagree on {counted(metrics['disputed'], 'row')}; decide them on the page or in review_conflicts.csv."
+    return (
+        f"Answers disagree on {counted(metrics['disputed'], 'row')}; "
+        "decide them on the page or in review_conflicts.csv."
+    )
 
 
 def comparison_findings(metrics: Mapping[str, Any], folder: str) -> Iterator[str]:
@@ -102,11 +105,20 @@ def comparison_findings(metrics: Mapping[str, Any], folder: str) -> Iterator[str
 
 def answer_findings(metrics: Mapping[str, Any]) -> Iterator[str]:
     if metrics["junk"]:
-        yield f"Reviewers marked {counted(metrics['junk'], 'row')} as junk. They count as wrong labels, and `ifnoise export` does not keep them."
+        yield (
+            f"Reviewers marked {counted(metrics['junk'], 'row')} as junk. They count as wrong labels, "
+            "and `ifnoise export` does not keep them."
+        )
     if missing := metrics["missing_classes"]:
-        yield f"Reviewers named classes that the run lacks, on {counted(sum(missing.values()), 'row')}: {listed(list(missing))}. Train on the export to add them."
+        yield (
+            f"Reviewers named classes that the run lacks, on {counted(sum(missing.values()), 'row')}: "
+            f"{listed(list(missing))}. Train on the export to add them."
+        )
     if gaps := metrics["unanswered_in_sample"]:
-        yield f"Sampled rows with no settled answer: {gaps:,}. Each may be right or wrong, so they widen every interval."
+        yield (
+            f"Sampled rows with no settled answer: {gaps:,}. Each may be right or wrong, "
+            "so they widen every interval."
+        )
 
 
 def rate_findings(metrics: Mapping[str, Any], wording: Wording) -> Iterator[str]:
@@ -118,14 +130,20 @@ def rate_findings(metrics: Mapping[str, Any], wording: Wording) -> Iterator[str]
         estimate, low, high, given = map(
             wording.rate_form.format, (*figure, metrics[f"{wording.rates}_by_given_labels"][name])
         )
-        yield f"The true {wording.rate.format(name)} is about {estimate} ({low} to {high}); by the given labels, {given}."
+        yield (
+            f"The true {wording.rate.format(name)} is about {estimate} ({low} to {high}); "
+            f"by the given labels, {given}."
+        )
     if by := metrics.get("by"):
         told = [
             f"{group!r} has the highest true {wording.rate.format(name)}"
             for name, group in by["highest"].items()
             if group
         ]
-        yield f"By {by['column']!r}: {'; '.join(told[:_RATES_TO_TELL]) or 'the reviews show no group to be ahead of all others'}."
+        yield (
+            f"By {by['column']!r}: "
+            f"{'; '.join(told[:_RATES_TO_TELL]) or 'the reviews show no group to be ahead of all others'}."
+        )
 
 
 def oddity_findings(oddities: Oddities, are_merged: bool) -> Iterator[str]:
@@ -181,7 +199,8 @@ def _reviewers(metrics: Mapping[str, Any]) -> str:
             f"No row has been asked twice, so this is the share of disagreement with {whom}, slips included."
         )
     return (
-        f"The answers agree on {people['agreeing']:,} of the {counted(people['asked_twice'], 'row')} asked twice"
+        f"The answers agree on {people['agreeing']:,} of the {counted(people['asked_twice'], 'row')} asked "
+        "twice"
         + ", and the interval allows for the slips that this shows"
         * (people["agreeing"] < people["asked_twice"])
         + "."
@@ -242,10 +261,15 @@ def network_findings(metrics: Mapping[str, Any], folder: str, has_signal: bool) 
     command = f"`ifnoise fine-tune {shlex.quote(folder)}`"
     if tuned := metrics.get("fine_tuned"):
         basis = f"{counted(tuned['reviews'], 'review')} and the labels" if tuned["reviews"] else "the labels"
-        yield f"The fine-tuned {tuned['encoder']} counts for {tuned['share']:.0%} of the model, as chosen on {basis} out of fold."
+        yield (
+            f"The fine-tuned {tuned['encoder']} counts for {tuned['share']:.0%} of the model, "
+            f"as chosen on {basis} out of fold."
+        )
         if (more := metrics["reviewed"] - tuned["reviews"]) > 0:
             yield f"It has not learnt from the last {counted(more, 'review')}; {command} would teach it."
     elif "fine_tuning_minutes" in metrics and has_signal and metrics["rows"] >= _ROWS_WORTH_FINE_TUNING:
         when = "now that there are reviews" if metrics["reviewed"] else "above all after some reviews"
         wait = in_minutes(60 * metrics["fine_tuning_minutes"])
-        yield f"With this many rows, {command} often adds a few points, {when}. It takes about {wait} on a CPU."
+        yield (
+            f"With this many rows, {command} often adds a few points, {when}. It takes about {wait} on a CPU."
+        )

@@ -54,6 +54,7 @@ def annotator_columns(audit: Audit) -> Columns:
         "often_mistakes": [[*names, ""][true] for true, _, _ in mistakes],
         "for": [[*names, ""][given] for _, given, _ in mistakes],
         "times": [round(count) for _, _, count in mistakes],
+        **found.more,
     }
     order = np.argsort(found.accuracy, kind="stable")
     return {name: [column[row] for row in order] for name, column in columns.items()}

@@ -88,8 +88,14 @@ class Answers:
         """[N]: the answer in force."""
         labels = np.full(len(self.first_given), UNANSWERED)
         for row, answers in self.by_row.items():
-            said = {(each.label, class_key(each.new_class)) for each in in_force(answers)}
-            labels[row] = DISPUTED if len(said) > 1 else said.pop()[0] if said else CANNOT_TELL
+            said = in_force(answers)
+            numbers = [each.label for each in said]
+            agreed = self.state.task.agreed(numbers) if said else CANNOT_TELL
+            labels[row] = (
+                DISPUTED
+                if agreed is None or len({class_key(each.new_class) for each in said}) > 1
+                else agreed
+            )
         return labels
 
     @property
@@ -187,7 +193,7 @@ class Answers:
         )
         passed = np.maximum(np.bincount(shown[shown >= 0], minlength=len(is_asked)), self.sample.is_sampled)
         passed[list(self.withdrawn)] = 1
-        said_wrong = self.is_known & (self.true_label != self.first_given)
+        said_wrong = self.is_known & state.task.differ(self.true_label, self.first_given)
         return ReviewStatus(
             population=state.readable & is_labelled & (is_asked | ~state.verified),
             is_asked=is_asked,
@@ -195,11 +201,14 @@ class Answers:
             times_passed=passed * ~is_asked,
             times_answered=times,
             said_wrong=said_wrong,
-            surprised=said_wrong & (self.true_label != state.predicted),
+            surprised=said_wrong & state.task.differ(self.true_label, state.predicted),
         )
 
     def survey(self, guess: np.ndarray) -> Survey:
-        """`guess` [U, K] is a posterior that has not seen each row's own answer. A verified label is known."""
+        """`guess` [U, K] is a posterior that has not seen each row's own answer.
+
+        A verified label is known.
+        """
         state = self.state
         is_verified = state.verified & (self.true_label == UNANSWERED) & (state.given >= 0)
         return Survey(
@@ -207,6 +216,7 @@ class Answers:
             said=np.where(is_verified, state.given, self.true_label),
             is_known=self.is_known | is_verified,
             given=self.first_given,
+            is_wrong=self.status.said_wrong,
             population=self.status.population,
             guess=guess,
             doubts=state.task.row_doubts(guess, state.codebook.of_units(self.first_given)),

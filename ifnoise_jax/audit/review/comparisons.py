@@ -37,7 +37,8 @@ def metric_of(state: State) -> tuple[Metric, str | None]:
         name = "accuracy" if not is_misleading else "f1" if len(counts) == 2 else "macro-f1"
         if is_misleading:
             note = (
-                f"Always answering {task.types[int(counts.argmax())]!r} would agree with {constant:.0%} of the labels, so the "
+                f"Always answering {task.types[int(counts.argmax())]!r} would agree with {constant:.0%} of "
+                "the labels, so the "
                 f"models are compared by {name}. --metric accuracy compares them by accuracy."
             )
     if positive is None and task.has_one_mark and name in ("f1", "precision", "recall"):
@@ -142,7 +143,10 @@ def comparison_metrics(answers: Answers, queued: int) -> dict[str, Any]:
     positive_name = None if positive is None else state.task.types[positive]
     in_words = name.replace("f1", "F1") + (f" on {positive_name!r}" if positive_name else "")
     question = f"Which of {listed(names)} is better" if len(names) > 1 else f"The {in_words} of {names[0]!r}"
-    unknown = f"{question} is unknown, since wrong labels can mislead any score by them. Answer the {counted(queued, 'row')} that wait, from the top."
+    unknown = (
+        f"{question} is unknown, since wrong labels can mislead any score by them. "
+        f"Answer the {counted(queued, 'row')} that wait, from the top."
+    )
     metrics: dict[str, Any] = {
         "metric": name,
         "positive": positive_name,

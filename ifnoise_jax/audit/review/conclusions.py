@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...errors import require_known
 from ...rows.labels import BLANK
 from ..estimation.rounds import Round, next_round
 from ..estimation.sampling import Order
@@ -28,11 +29,12 @@ from ..report.findings import (
 )
 from .answers import DISPUTED, JUNK, Answers
 from .comparisons import comparison_metrics
+from .corrections import CHANGES, Corrected
+from .engines import engine_of
 from .log import Entry
 from .measures import true_rates, wrong_labels
 from .reviews import Reviews
 from .strata import current_orders, order_entries
-from .teaching import taught
 
 
 class Conclusion(NamedTuple):
@@ -97,7 +99,7 @@ def _opinion_metrics(answers: Answers) -> dict[str, Any]:
     for name, probs in answers.state.opinions.items():
         said = state.codebook.of_rows(state.task.decode(probs))
         is_heard = probs[state.task.starts[rows]].any(1)
-        agrees = (said[rows] == answers.true_label[rows])[is_heard]
+        agrees = ~state.task.differ(said[rows], answers.true_label[rows])[is_heard]
         share = float(agrees.mean()) if len(agrees) else None
         found[name] = answers.state.metrics["opinions"][name] | {"agrees_with_reviews": share}
     return {"opinions": found} if found else {}
@@ -138,7 +140,7 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     if answers.state.compared:
         return _compared(answers, seed, folder)
     state = answers.state
-    beliefs, survey = taught(answers)
+    beliefs, survey = engine_of(state.task).taught(answers)
     issues, posterior, entropy = state.task.judge(beliefs, state.given)
     is_unedited = (answers.first_given == state.given).all()
     first = issues if is_unedited else state.task.judge(beliefs, answers.first_given).issues
@@ -153,9 +155,8 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     alone = state.row_doubts[state.readable & (state.given != BLANK)]
     metrics = {
         "suspected_share": float(alone.mean()) if state.beliefs.has_signal else None,
-        "noise_is_shown": bool(
-            max(beliefs.support.floor, beliefs.support.votes, beliefs.support.reviews) >= SHOWN
-        ),
+        "noise_is_shown": beliefs.fused is not None
+        or bool(max(beliefs.support.floor, beliefs.support.votes, beliefs.support.reviews) >= SHOWN),
         "flagged": int(issues.flagged.sum()),
         "flagged_unreviewed": int(np.sum(issues.flagged & ~answers.is_reviewed)),
         **_review_metrics(answers, survey, first, drawn),
@@ -187,3 +188,9 @@ def conclude(answers: Answers, seed: int, folder: str) -> Conclusion:
     ]
     audit = Audit(state, posterior, issues, answers.is_reviewed, survey, metrics)
     return Conclusion(answers, beliefs, audit, drawn, new_orders)
+
+
+def corrected_rows(conclusion: Conclusion, changes: str = "evidence") -> Corrected:
+    require_known("--changes", changes, CHANGES)
+    answers = conclusion.answers
+    return engine_of(answers.state.task).corrected(answers, conclusion.beliefs, conclusion.audit, changes)

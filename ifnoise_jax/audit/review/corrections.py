@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...errors import require_known
+from ..inference.beliefs import Beliefs
 from ..inference.changes import BY_ANSWER, BY_FILLING, BY_SUGGESTION, evidence_for
+from ..report.audit import Audit
 from ..store.state import State
-from .answers import DISPUTED, JUNK, NEW_CLASS
-from .conclusions import Conclusion
+from .answers import DISPUTED, JUNK, NEW_CLASS, Answers
 
 CHANGES = ("evidence", "reviewed", "all")
 
@@ -33,13 +33,11 @@ def _outside_models(state: State) -> list[np.ndarray]:
     ]
 
 
-def corrected_rows(conclusion: Conclusion, changes: str = "evidence") -> Corrected:
+def corrected_classes(answers: Answers, beliefs: Beliefs, audit: Audit, changes: str) -> Corrected:
     """A person's word stands: a reviewed or verified row takes no suggestion."""
-    require_known("--changes", changes, CHANGES)
-    answers, beliefs = conclusion.answers, conclusion.beliefs
     state = answers.state
     task, given = state.task, state.given
-    suggested = conclusion.audit.issues.suggested_label
+    suggested = audit.issues.suggested_label
 
     changed_by = evidence_for(
         task,
@@ -60,7 +58,7 @@ def corrected_rows(conclusion: Conclusion, changes: str = "evidence") -> Correct
 
     labels = task.codebook.of_units(by_row)
     is_sure = is_answered[task.row_of_unit, None]
-    probs = np.where(is_sure, np.arange(task.num_classes) == labels[:, None], conclusion.audit.posterior)
+    probs = np.where(is_sure, np.arange(task.num_classes) == labels[:, None], audit.posterior)
     if_noise = beliefs._replace(credence=1.0).of_both_explanations(state.given_units)
     credence = np.where(given < 0, 1, np.broadcast_to(beliefs.credence, labels.shape)[task.starts[:-1]])
     weight = credence * task.probability_of(if_noise, labels.clip(0)) + (1 - credence) * (by_row == given)

@@ -31,7 +31,10 @@ def is_of_table(entry: Entry, state: State, labels: np.ndarray) -> bool:
 def older_frame(
     entry: Entry, asked: AskedRound, num_sheets: int, known_before: Sequence[int], covers: np.ndarray
 ) -> Frame:
-    """Each of its sheets was shown down to its last answer. Rows that were known before stand for themselves."""
+    """Each of its sheets was shown down to its last answer.
+
+    Rows that were known before stand for themselves.
+    """
     chance = np.array(entry["round"]["chance"])
     places = np.arange(len(chance))
     sheet = places % num_sheets

@@ -67,7 +67,10 @@ def _rows_by_id(sheet: Sheet, state: State, is_exact: bool) -> list[int]:
 
 
 def _by_id(sheet: Sheet, reviews: Reviews, before: Answers, is_exact: bool) -> list[_Question]:
-    """They are a round's questions if nearly all are in it, and from its top. Else the user has picked them."""
+    """They are a round's questions if nearly all are in it, and from its top.
+
+    Else the user has picked them.
+    """
     rows = _rows_by_id(sheet, before.state, is_exact)
     for asked in reversed(before.rounds):
         is_new = before.is_open(asked) & ~(
@@ -190,7 +193,8 @@ def _passed_over(asked: Sequence[_Question], before: Answers, ledger: Ledger) ->
 
 
 def _as_news(entry: Entry, earlier: Sequence[Entry], held: set[str], is_signed: bool) -> Entry | None:
-    """`earlier` are the log's answers on that row. A reviewer's second word on a question replaces their first.
+    """`earlier` are the log's answers on that row. A reviewer's second word on a question replaces their
+    first.
 
     None where it says nothing new. A sheet that nobody signed is the work of whoever handed it in before.
     """

@@ -1,4 +1,4 @@
-"""Reading the log against a run's rows: which answers hold, what was shown, and which samples still measure."""
+"""Reading the log against a run's rows: the answers that hold, and the samples that still measure."""
 
 import collections
 from collections.abc import Iterator, Mapping, Sequence
@@ -94,7 +94,9 @@ class _Reader:
             self.held = [pair for pair, stale in zip(self.held, is_stale, strict=True) if not stale]
             if any(is_stale):
                 self.notes.append(
-                    f"{types[new]!r} has been split from {types[old]!r}, so {counted(sum(is_stale), 'earlier answer')} that named {types[old]!r} no longer count. Their rows are asked again."
+                    f"{types[new]!r} has been split from {types[old]!r}, "
+                    f"so {counted(sum(is_stale), 'earlier answer')} that named {types[old]!r} no longer "
+                    "count. Their rows are asked again."
                 )
 
     def _rounds(self) -> dict[str, AskedRound]:
@@ -175,7 +177,8 @@ class _Reader:
         older = self._older_frames(rounds, found, population)
         orders = [each.order for each in found.values() if each.order]
         notes = [
-            f"{counted(len(ids), 'answer is', 'answers are')} kept but unused, as {_WHY_UNUSED[why]}: {listed(ids)}."
+            f"{counted(len(ids), 'answer is', 'answers are')} kept but unused, as {_WHY_UNUSED[why]}: "
+            f"{listed(ids)}."
             for why, ids in self.unused.items()
         ]
         measuring = {"", *(order.key for order in orders)}
@@ -185,7 +188,8 @@ class _Reader:
             if key not in older
         ):
             notes.append(
-                "The rows or their labels have changed since some rows were sampled, so that sample no longer measures. Its answers still count for their own rows."
+                "The rows or their labels have changed since some rows were sampled, "
+                "so that sample no longer measures. Its answers still count for their own rows."
             )
         answers = Answers(
             state=self.state,

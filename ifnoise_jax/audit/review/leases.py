@@ -37,7 +37,10 @@ def lease(folder: Path, page: str, wanted: Sequence[int]) -> int | None:
 
 
 def release(folder: Path, server: str) -> None:
-    """Frees the rows that were held through a server that has stopped. Its pages' names start with its own."""
+    """Frees the rows that were held through a server that has stopped.
+
+    Its pages' names start with its own.
+    """
     with _held(folder) as held:
         for page in [page for page in held if page.startswith(server)]:
             del held[page]

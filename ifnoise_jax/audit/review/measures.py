@@ -69,14 +69,16 @@ class Rates:
         quantity = self.survey.quantity(
             within, self.true[:, place] - less, self.guess[:, place] - less, self.task.rate_by_chance
         )
-        lowest, highest = self.task.rate_range
+        answered = self.true[self.survey.is_known, place]
+        lowest = answered.min(initial=self.task.rate_range[0])
+        highest = answered.max(initial=self.task.rate_range[1])
         shift = np.broadcast_to(less, within.shape)[within]
         return quantity._replace(lowest=lowest - shift, highest=highest - shift)
 
     def within(self, rows: np.ndarray) -> dict[str, Figure]:
         figures = {name: self.survey.mean(self._quantity(place, rows)) for name, place in self.places.items()}
         found = {name: figure for name, figure in figures.items() if figure}
-        if not self.task.has_one_mark or len(found) < len(self.task.rate_names):
+        if not self.task.has_one_mark or len(found) != self.task.num_classes:
             return found
         # Each share has a regression of its own, so they would not quite add up.
         weights = (self.survey.sample.weights * self.survey.is_known)[rows]
@@ -135,7 +137,7 @@ class Rates:
         }
 
     def _skill(self, place: int, has_voted: np.ndarray, said: np.ndarray) -> dict[str, Figure | None]:
-        if self.task.rate_range != (0, 1):
+        if not self.task.rates_are_shares:
             error = self.survey.mean(self._quantity(place, has_voted, said), LEAST_IN_A_PART)
             return {"bias": error and Figure(-error.estimate, -error.high, -error.low)}
         hits = self._quantity(place, has_voted & (said > 0))

@@ -48,7 +48,10 @@ class Reviews:
 
 
 def entries_to_carry(folder: Path) -> list[Entry]:
-    """A run's log, ready for another table. Rounds of format 3 need an order to say which rows they sampled."""
+    """A run's log, ready for another table.
+
+    Rounds of format 3 need an order to say which rows they sampled.
+    """
     entries = todays_entries(ReviewLog(folder))
     if not any(map(is_older_round, entries)) or any("order" in each for each in entries):
         return entries

@@ -269,7 +269,7 @@ class Session:
         before = self._metrics
         after = self._refit_in_turn()
         self.current()
-        names = ("reviewed", "flagged_unreviewed", "test_accuracy", "test_f1")
+        names = ("reviewed", "flagged_unreviewed", "test_accuracy", "test_f1", "test_error")
         return {
             "changes": {name: [before.get(name), after.get(name)] for name in names},
             "findings": after["summary"],

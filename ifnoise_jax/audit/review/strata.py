@@ -51,7 +51,9 @@ def current_orders(answers: Answers, seed: int) -> tuple[list[Order], list[Order
 
 
 def order_entries(answers: Answers, new: Sequence[Order], entries: Sequence[Entry]) -> list[Entry]:
-    """An order of the whole table adopts its rounds of format 3, so that they too follow it into a larger one."""
+    """An order of the whole table adopts its rounds of format 3, so that they too follow it into a larger
+    one.
+    """
     state = answers.state
     older = [
         each["key"]

@@ -124,7 +124,3 @@ def taught(answers: Answers) -> tuple[Beliefs, Survey]:
         posterior=posterior, trusted=trusted, has_signal=True, credence=credence, support=support
     )
     return beliefs, survey
-
-
-def reviewed_beliefs(answers: Answers) -> Beliefs:
-    return taught(answers)[0]

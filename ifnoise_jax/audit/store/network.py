@@ -1,4 +1,7 @@
-"""The fine-tuned network's files. They hold the layers that were trained; the others are the encoder's own."""
+"""The fine-tuned network's files.
+
+They hold the layers that were trained; the others are the encoder's own.
+"""
 
 from pathlib import Path
 from typing import Any, NamedTuple

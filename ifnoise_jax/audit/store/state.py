@@ -30,7 +30,7 @@ from ..files.run_files import (
     read_json,
     write_json,
 )
-from ..inference.beliefs import Beliefs, Support
+from ..inference.beliefs import Beliefs, Fused, Support
 from ..inputs.previews import Previews
 from ..inputs.row_groups import RowGroups
 from ..loading.gold import Gold
@@ -58,6 +58,7 @@ _RECORDS: dict[str, Any] = {
         Contents,
         Features,
         FineTuned,
+        Fused,
         Gold,
         RowGroups,
         Labelled,

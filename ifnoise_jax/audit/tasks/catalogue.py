@@ -8,10 +8,14 @@ from ...errors import InputError, require_known
 from ..files.formats.catalogue import is_conll
 from .classes.task import ClassTask
 from .interface import Task
+from .pairs.task import PairTask
+from .ratings.task import RatingTask
 from .tags.task import TagTask
 from .tokens.task import TokenTask
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (ClassTask, TagTask, TokenTask)}
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (ClassTask, TagTask, TokenTask, RatingTask, PairTask)
+}
 DEFAULT_TASK = ClassTask.name
 
 

@@ -66,3 +66,23 @@ class Codebook:
     def shown(self, number: int, row: int) -> str:
         """As a person reads it, and may type it."""
         return "" if number < 0 else self.task.show(row, self.units(number))
+
+
+class PlainCodebook(Codebook):
+    """For rows of one unit, whose label is its own number."""
+
+    def __init__(self, task: Task, names: Sequence[str]) -> None:
+        super().__init__(task)
+        self.names = list(names)
+
+    def number(self, labels: np.ndarray | None) -> int:
+        return UNKNOWN if labels is None else int(labels[0])
+
+    def units(self, number: int) -> np.ndarray:
+        return np.array([number])
+
+    def of_rows(self, labels: np.ndarray) -> np.ndarray:
+        return labels
+
+    def of_units(self, numbers: np.ndarray) -> np.ndarray:
+        return numbers

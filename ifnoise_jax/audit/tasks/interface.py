@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 
 from ...errors import InputError
 from ...rows.features import Features, TestSet
@@ -78,6 +79,7 @@ class Task(Units):
     tags_words: ClassVar[bool] = False  # each of a row's `page_words` is an example
     asks_for_spans: ClassVar[bool] = False  # among a labelling tool's questions
     offers: ClassVar[Collection[str]] = ()  # of "methods", "arrays", "compare" and "new classes"
+    rates_are_shares: ClassVar[bool] = True  # so each row's is 0 or 1
     has_one_mark: ClassVar[bool] = False  # a row, as `marks_of` gives them
 
     # One row's label, as text
@@ -93,6 +95,18 @@ class Task(Units):
     def show(self, row: int, labels: np.ndarray) -> str:
         """For a person, who sees the row."""
         return self.format(labels)
+
+    def label_names(self, rows: Sequence[int], numbers: Sequence[int]) -> list[str]:
+        """Some rows' labels, as a table of verdicts has them."""
+        return [*map(self.codebook.name, numbers)]
+
+    def differ(self, first: Any, second: Any) -> Any:
+        """Whether two labels, by their numbers, contradict each other."""
+        return first != second
+
+    def agreed(self, numbers: Sequence[int]) -> int | None:
+        """The one label that some answers on a row come to, if they do."""
+        return numbers[0] if len(set(numbers)) == 1 else None
 
     def parse_shown(self, text: str, row: int) -> np.ndarray | None:
         """The inverse of `show`."""
@@ -226,14 +240,28 @@ class Task(Units):
         """The posterior, pooled with the predictions where the label model is known to lean."""
         return posterior
 
+    def beliefs_from(self, probs: np.ndarray, votes: Votes, trusted: np.ndarray) -> Beliefs:
+        """From one model's predictions [U, K], out of fold."""
+        from ..inference.pipeline import infer_from
+
+        return infer_from(self, probs, votes, trusted, 0)[0]
+
     def targets_of(self, numbers: np.ndarray) -> np.ndarray:
         """[U, K]: what a network should give for the rows' labels [N]. Zeros where there is none."""
         return (self.codebook.of_units(numbers)[:, None] == np.arange(self.num_classes)).astype(np.float32)
 
-    def label_likelihood(self, beliefs: Beliefs) -> np.ndarray:
+    def label_likelihood(self, beliefs: Beliefs, given: np.ndarray) -> np.ndarray:
         """[U, K]: p(a unit's labels | its true class), up to a factor."""
         ratios = (beliefs.posterior + 1e-6) / (beliefs.probs + 1e-6)
         return ratios / ratios.max(1, keepdims=True)
+
+    def log_likelihoods(self, logits: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+        """[units], of a `label_likelihood` or of targets, under a model's `logits`."""
+        return logsumexp(log_softmax(logits, 1) + np.log(likelihood + 1e-12), 1)
+
+    def sides(self, row: int) -> Sequence[str]:
+        """The columns that a network scores one by one, beside the row's others. Most tasks have none."""
+        return ()
 
     def hub_head(self) -> HubHead:
         return HubHead(self.output_names, np.eye(len(self.output_names)), "single_label_classification")
@@ -268,8 +296,10 @@ class Task(Units):
         """A whole row as a finding."""
         given = int(judged.issues.given_label[row])
         suggested = int(judged.issues.suggested_label[row])
-        names = self.codebook.name(given), self.codebook.name(suggested)
-        return Suspect(row, *names, (given, suggested), judged.issues.error_probability[row])
+        given_name, suggested_name = self.label_names([row, row], [given, suggested])
+        return Suspect(
+            row, given_name, suggested_name, (given, suggested), judged.issues.error_probability[row]
+        )
 
     def listing(self, judged: Judged) -> Listing:
         issues = judged.issues
@@ -436,7 +466,9 @@ class Task(Units):
 
     def label_columns(self, labels: np.ndarray, prefix: str) -> Columns:
         """The labels [U] as the user's file would spell them."""
-        return {f"{prefix}_label": [*map(self.codebook.name, self.codebook.of_rows(labels).tolist())]}
+        return {
+            f"{prefix}_label": self.label_names(range(self.num_rows), self.codebook.of_rows(labels).tolist())
+        }
 
     def predicted(self, probs: np.ndarray, thresholds: np.ndarray | None) -> tuple[Columns, list[Any]]:
         """The columns that `predict` writes, and each row's label for Python."""

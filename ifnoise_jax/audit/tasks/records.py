@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..inputs.options import DataOptions
 
 if TYPE_CHECKING:
     from ..estimation.survey import Survey
+    from ..inference.beliefs import Beliefs
     from ..inference.label_issues import LabelIssues
     from .interface import Task
 
@@ -31,6 +32,10 @@ class Wording(NamedTuple):
     matrix_key: str = ""
     partly_wrong: str = ""  # why a row may be flagged and have no finding
     rates: str = "class_shares"  # in metrics.json
+    assumed: str = (
+        "Each class's commonest label is its own. If most of two classes' labels were swapped, "
+        "the right ones would be flagged; only reviews can show that."
+    )
     rate: str = "share of {!r}"
     rate_form: str = "{:.1%}"
     majority: str = "A row's given label is its commonest."
@@ -39,8 +44,9 @@ class Wording(NamedTuple):
 class Learning(NamedTuple):
     """How `auto` suits its recipe to a task."""
 
+    family: str = "categorical"  # of the label model; or "Gaussian", for numbers
     learners: Sequence[str] | None = ("linear", "kernel", "words", "characters")  # None for all
-    rescales_features: bool = True
+    linear: str = "rescaled"  # which kind of linear learner
     rows_to_tune: int | None = None  # on which a penalty is chosen, if not on all
     shrinks_weights: bool = True  # of the blend, towards equal ones
     refits_on_soft_targets: bool = False  # after reviews; else on the posterior as a likelihood
@@ -67,6 +73,7 @@ class VoteSource(NamedTuple):
     where: str  # for messages
     known: Sequence[str]  # types that keep their numbers
     notes: list[str]
+    spelling: Mapping[str, Any] = {}  # that a run has settled
     is_of_the_data: bool = False  # true labels for the task's own rows, and not for a test set
 
     @classmethod
@@ -118,6 +125,7 @@ class Judged(NamedTuple):
     issues: LabelIssues
     reviewed: np.ndarray  # [N]
     survey: Survey
+    beliefs: Beliefs  # before any review
 
 
 class Suspect(NamedTuple):
@@ -157,6 +165,8 @@ class Edits(NamedTuple):
     cells: list[Any] | None = None  # each row's label as the file spells it, for where labels are replaced
     replaces_labels: bool = False  # in a plain table too, and not only in a labelling tool's
     keeps_columns: bool = True
+    swapped: Mapping[str, list[Any]] = {}  # own columns, with `Edit.KEEP` where a row stays
+    is_unusable: Any = False  # [N]
 
 
 class Predicted(NamedTuple):

@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from .interface import Task
 
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,7 @@ class Skills(NamedTuple):
     measured: list[Figure | None]  # where enough of their rows were sampled and reviewed
     confusion: list[tuple[int, int, float] | None]  # the commonest mistake: true class, label and count
     names: Sequence[str]  # of those classes
+    more: Mapping[str, Sequence[Any]] = {}  # columns that the task adds
 
 
 def measured_accuracies(votes: Votes, survey: Survey, guess: np.ndarray) -> list[Figure | None]:

@@ -16,6 +16,7 @@ from ...support.settings import declared_settings
 from ..plan import split_epochs
 from .correction import Correction
 from .heads import ClassHead, PairHead, TagHead
+from .numbers import NumberCorrection
 from .stages import Stages
 
 _EPOCHS_WITHOUT_ROWS = 20
@@ -71,11 +72,11 @@ def _check_fit(stages: Stages, head: str) -> None:
 
 
 def make_correction(
-    method: str | Method | Sequence[Stage],
+    method: str | Method | Sequence[Stage] = "tv-if",
     *,
-    num_classes: int,
-    steps: int | None,
-    batch_size: int,
+    num_classes: int = 0,
+    steps: int | None = None,
+    batch_size: int = 0,
     head: str = "classes",
     num_rows: int | None = None,
     labels: Any = None,
@@ -84,7 +85,7 @@ def make_correction(
     class_axis_name: str | None = None,
     compact: bool | None = None,
     **settings: Any,
-) -> Correction:
+) -> Any:
     """A method as pure functions, for a training loop of your own.
 
     Args:
@@ -94,7 +95,8 @@ def make_correction(
             None, they are scaled to 2,000 steps or ten epochs, whichever is more, and the last stage goes on.
         batch_size: the rows in one step, over all devices. With a token axis, count the unmasked tokens.
         head: what the logits mean. `classes`: one class a row. `pairs`: the first answer's score less the
-            second's. `tags`: the log odds of each of several tags.
+            second's. `tags`: the log odds of each of several tags. `numbers`: predictions of a number, for
+            which only `axis_name` is needed.
         num_rows: of the training set. Methods that remember rows need it, and it gives the others their
             epochs.
         labels: every row's given label [N]. `plc` and `ilfc` need them; they also give `num_rows`.
@@ -109,8 +111,12 @@ def make_correction(
     Returns:
         The correction.
     """
+    require_known("head", head, ("classes", "pairs", "tags", "numbers"))
+    if head == "numbers":
+        if method != "tv-if" or settings:
+            raise InputError("head='numbers' has one method, and takes no settings; leave them out")
+        return NumberCorrection(axis_name)
     recipe = _recipe(method, settings, head)
-    require_known("head", head, ("classes", "pairs", "tags"))
     if not fits_any_loop(recipe):
         raise InputError(
             "this method needs more than one network's logits on one view, so use train or PmapTrainer"

@@ -93,7 +93,8 @@ def _sentences(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, dict[int
             document += text.startswith("# newdoc")
         elif len(cells) != width:
             raise InputError(
-                f"line {number + 1} of {path} has {counted(len(cells), 'column')}, and most have {width}; each line must hold one word and its tags"
+                f"line {number + 1} of {path} has {counted(len(cells), 'column')}, and most have {width}; "
+                "each line must hold one word and its tags"
             )
         elif not (width == 10 and _NO_WORD.fullmatch(cells[0])):
             sentence[number] = cells
@@ -151,7 +152,10 @@ def _with_cell(line: str, place: int, width: int, cell: str) -> str:
 
 
 def annotate_conll(path: Path, sheet: Sheet, added: Mapping[str, Sequence[Any]]) -> None:
-    """A column of the file's own takes its new tags in place. Of any others, only the suggested tags are added."""
+    """A column of the file's own takes its new tags in place.
+
+    Of any others, only the suggested tags are added.
+    """
     source: ConllSource = sheet.source
     lines = list(source.lines)
     for name in (name for name in added if name.isdecimal() or name == "suggested_label"):

@@ -131,7 +131,8 @@ def as_cell(value: Any, where: str) -> Any:
         return value
     if len(text := cell_text(value)) > LONGEST_CELL:
         raise InputError(
-            f"{where} has {len(text):,} characters, and a cell of a workbook holds {LONGEST_CELL:,}; write .csv or .jsonl"
+            f"{where} has {len(text):,} characters, and a cell of a workbook holds {LONGEST_CELL:,}; "
+            "write .csv or .jsonl"
         )
     return text
 

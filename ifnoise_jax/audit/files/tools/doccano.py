@@ -78,6 +78,6 @@ def read(sheet: Sheet) -> Export | None:
         span_questions=questions,
         counts_utf16=True,
         relabel=functools.partial(_relabel, unused_ids(sheet.cells[column])),
-        caveat=" doccano does not record who saw a row, so an empty answer counts only where its member did most of the rows."
-        * is_folder,
+        caveat=" doccano does not record who saw a row, so an empty answer counts only where its member did "
+        "most of the rows." * is_folder,
     )

@@ -5,10 +5,10 @@ import { forgetEdits } from "./grid.js";
 import { showProgress, showView } from "./screen.js";
 import { ask } from "./server.js";
 
-const NAMES = { reviewed: "Reviewed rows in the model", flagged_unreviewed: "Unreviewed rows that look wrong", test_accuracy: "Test accuracy", test_f1: "Test F1" };
+const NAMES = { reviewed: "Reviewed rows in the model", flagged_unreviewed: "Unreviewed rows that look wrong", test_accuracy: "Test accuracy", test_f1: "Test F1", test_error: "Test error" };
 
 function change([name, figures]) {
-  const shown = figures.filter((each) => each !== null).map((each) => (name.startsWith("test_") ? percent(each) : each));
+  const shown = figures.filter((each) => each !== null).map((each) => (/accuracy|f1/.test(name) ? percent(each) : Number(each.toPrecision(6))));
   return shown.length ? [`${NAMES[name]}: ${shown.join(" before, ")} now.`] : [];
 }
 

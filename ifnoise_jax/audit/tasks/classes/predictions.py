@@ -48,7 +48,8 @@ def _of_one_class(
     named = classes.indices([column, re.sub(r"^(probability|proba?|p)_", "", column), "1", "true", "yes"])
     if len(classes.names) != 2 or named.max() < 0:
         raise InputError(
-            f"{column!r} in {sheet.path} is the probability of one class; give a column for each of {listed(classes.names)}, named by it"
+            f"{column!r} in {sheet.path} is the probability of one class; "
+            f"give a column for each of {listed(classes.names)}, named by it"
         )
     yes = probability_columns(sheet, {column: 0}, 1, reading)
     if (yes > 1).any():
@@ -80,7 +81,8 @@ def _by_line(sheet: Sheet, source: PredictionSource, classes: Classes) -> tuple[
     if column is None:
         raise InputError(
             f"{sheet.path} must have a column of probabilities for each class ({listed(classes.names)}), "
-            f"or one of labels that is called predicted_label or named with --predicted; it has {listed(names)}"
+            "or one of labels that is called predicted_label or named with --predicted; "
+            f"it has {listed(names)}"
         )
     typed = _plain_labels(sheet, column, classes)
     if (

@@ -12,6 +12,7 @@ from ....rows.labels import BLANK, Votes
 from ...encoders.preprocessing import Applied
 from ...files.class_names import UNKNOWN, Classes, class_key, with_new_names
 from ...files.sheets import OwnVotes, listed
+from ...files.values import are_plain_numbers
 from ...files.voting import NumberedVotes, numbered
 from ...inputs.options import DataOptions
 
@@ -108,6 +109,15 @@ def class_votes(
             notes.append(
                 f"Read {listed(reading.label)} as annotators of one question; --task tags makes them tags."
             )
+    if (
+        len(keys) > 2
+        and not (known or declared or reading.task or reading.as_classes)
+        and are_plain_numbers(pd.Series(sorted(keys)))
+    ):
+        notes.append(
+            "The labels are numbers, and are taken for classes with no order. "
+            "If they are ratings or measurements, add --task ratings."
+        )
     return numbered(found, num_rows, where, reading.as_classes, notes, declared, known)
 
 

@@ -22,7 +22,7 @@ from ...files.voting import NumberedVotes, labels_of
 from ...inference.beliefs import normalized_entropy
 from ...inputs.labels import means_cannot_tell, votes_in
 from ...inputs.predictions import PredictionSource
-from ..codebook import Codebook
+from ..codebook import Codebook, PlainCodebook
 from ..interface import Task
 from ..records import (
     Columns,
@@ -52,23 +52,10 @@ _RIVALS_TO_SHOW = 2
 _CONFUSIONS_TO_SHOW = 8
 
 
-class ClassCodebook(Codebook):
+class ClassCodebook(PlainCodebook):
     def __init__(self, task: ClassTask) -> None:
-        super().__init__(task)
-        self.names = list(task.types)
+        super().__init__(task, task.types)
         self._classes = task.classes
-
-    def number(self, labels: np.ndarray | None) -> int:
-        return UNKNOWN if labels is None else int(labels[0])
-
-    def units(self, number: int) -> np.ndarray:
-        return np.array([number])
-
-    def of_rows(self, labels: np.ndarray) -> np.ndarray:
-        return labels
-
-    def of_units(self, numbers: np.ndarray) -> np.ndarray:
-        return numbers
 
     def indices(self, texts: Sequence[str]) -> np.ndarray:
         return self._classes.indices(texts)

@@ -60,7 +60,8 @@ def usual_label(sheet: Sheet, taken: Collection[str]) -> list[str]:
             return tagged
         if tagged or is_blank:
             raise InputError(
-                f"any of the columns {listed(names)} of {sheet.path} may hold the tags; name one, as in --label {(tagged or names)[0]}"
+                f"any of the columns {listed(names)} of {sheet.path} may hold the tags; name one, "
+                f"as in --label {(tagged or names)[0]}"
             )
     if alike := [name for name in names[:-1] if last & (types_in(sheet.cells[name]) or set())]:
         raise InputError(
@@ -86,7 +87,8 @@ def _text_column(sheet: Sheet, taken: Collection[str]) -> str:
     found = [*filter(None, [_only_column(sheet, _TEXT_NAMES)])] or texts
     if len(found) != 1:
         raise InputError(
-            f"{sheet.path} has no column called tokens or text; name one of {listed(list(sheet.cells))} with --words"
+            f"{sheet.path} has no column called tokens or text; "
+            f"name one of {listed(list(sheet.cells))} with --words"
         )
     return found[0]
 
@@ -144,7 +146,10 @@ def word_answers(
     ]
     first: Any = next((each[0] for each in cells if each), [])
     if isinstance(first, list | dict):
-        spelling = {"form": CHARACTERS, "fields": list(first) if isinstance(first, dict) else []}
+        spelling: dict[str, Any] = {
+            "form": CHARACTERS,
+            "fields": list(first) if isinstance(first, dict) else [],
+        }
         spelling |= {"counts_utf16": bool(sheet.export and sheet.export.counts_utf16)}
     else:
         cells = [[*map(cell_text, each)] if each else None for each in cells]
@@ -171,7 +176,9 @@ def _counts_utf16(found: OwnVotes, worded: Worded, by_default: bool) -> bool:
 def _placed(
     found: OwnVotes, worded: Worded, source: VoteSource, is_utf16: bool
 ) -> tuple[OwnVotes, list[int]]:
-    """The answers as spans of words; and the rows on which some span cannot be placed, which lose their answers."""
+    """The answers as spans of words; and the rows on which some span cannot be placed, which lose their
+    answers.
+    """
     spans = []
     faults: dict[int, str] = {}
     for row, (cell, place) in zip(found.row, found.label, strict=True):
@@ -183,11 +190,13 @@ def _placed(
     marked = {row for row, (cell, _) in zip(found.row, found.label, strict=True) if cell}
     if len(faults) > _MOST_UNPLACED * len(marked):
         raise InputError(
-            f"{len(faults):,} of {len(marked):,} rows have a span that cannot be placed: {next(iter(faults.values()))}"
+            f"{len(faults):,} of {len(marked):,} rows have a span that cannot be placed: "
+            f"{next(iter(faults.values()))}"
         )
     if faults:
         source.notes.append(
-            f"Left {counted(len(faults), 'row')} unjudged and unchanged, for a span that cannot be placed: {'; '.join([*faults.values()][:10])}."
+            f"Left {counted(len(faults), 'row')} unjudged and unchanged, for a span that cannot be placed: "
+            f"{'; '.join([*faults.values()][:10])}."
         )
     votes = zip(found.row, found.annotator, spans, strict=True)
     return OwnVotes.of([vote for vote in votes if vote[0] not in faults]), list(faults)

@@ -97,7 +97,7 @@ class TokenTask(MarkTask):
     )
     # The other learners take three times as long and add nothing. On more words than these, the search for a
     # penalty grows faster than the words.
-    learning = Learning(learners=("linear",), rescales_features=False, rows_to_tune=100_000)
+    learning = Learning(learners=("linear",), linear="as encoded", rows_to_tune=100_000)
     editor = "spans"
     tags_words = True
     reads_conll = True
