@@ -3,111 +3,114 @@
 import numpy as np
 import pytest
 
-from ifnoise_jax.audit.estimation.estimator import Sample
-from ifnoise_jax.audit.estimation.rounds import ReviewStatus, Round
-from ifnoise_jax.audit.inference.beliefs import normalized_entropy
+from ifnoise_jax.audit.estimation.comparing import Contest, Marks, Metric
+from ifnoise_jax.audit.estimation.estimator import Quantity, Sample
+from ifnoise_jax.audit.estimation.sampling import Frame, draw_order, frame_of, sampled_places, sizes_for_doubt
+from ifnoise_jax.audit.estimation.survey import Survey
 from ifnoise_jax.label_models.recalibration import Reviewed, recalibrated_posterior
-from ifnoise_jax.label_models.reviewers import SlipRate, slip_rate
+from ifnoise_jax.label_models.reviewers import SlipRate
 from tests.helpers import blobs
 
 ROWS = 1500
 
 
-def samples(generator, doubt, truth, given, slip=0.0, count=2, answered=100):
-    """After each round, with three classes."""
-    said, counts, rounds = np.full(len(truth), -1), np.zeros((len(truth), 3)), []
-    believed = 0.01 + 0.97 * np.eye(3)[given]
-    for number in range(count):
-        wrong = (said >= 0) & (said != given)
-        status = ReviewStatus(truth >= 0, said >= 0, counts.sum(1), wrong, wrong)
-        drawn, known = (
-            draw_round(generator, doubt, normalized_entropy(believed), status, 100 * number),
-            np.flatnonzero(said >= 0),
-        )
-        assert ((said[drawn.rows] >= 0) == drawn.is_repeat).all() and len(set(drawn.rows)) == len(drawn.rows)
-        rows = drawn.rows[:answered]
-        answers = (
-            truth[rows] + generator.integers(1, 3, len(rows)) * (generator.random(len(rows)) < slip)
-        ) % 3
-        counts[rows, answers] += 1
-        said[rows] = np.where(said[rows] < 0, answers, said[rows])
-        rounds.append(Answered(drawn, said[drawn.rows], given[drawn.rows], known))
-        yield Sample(rounds, said, given, 3, slip_rate(counts[said >= 0], believed[said >= 0]))
+def sample_of(generator, doubt, count):
+    order = draw_order(generator, np.argsort(doubt), sizes_for_doubt(len(doubt)))
+    return Sample([frame_of(order, np.arange(len(doubt)) < count, len(doubt))], len(doubt), SlipRate(), 3)
 
 
-def problem(share, generator, rows=ROWS):
-    truth = np.arange(rows) % 3
-    return truth, (truth + (generator.random(rows) < share)) % 3
+def survey_of(sample, is_wrong, doubt, is_known=True):
+    given = np.zeros(len(doubt), int)
+    return Survey(
+        sample, 1 * is_wrong, sample.is_sampled & is_known, given, is_wrong, given == 0, None, doubt, 2
+    )
 
 
 def test_an_estimate_worked_by_hand():
     # Five rows stand for ten each, and five for thirty each. One of each sort is wrong: 40 of 200.
-    drawn = Round(
-        np.arange(10), np.repeat([0.1, 1 / 30], 5), np.zeros(10), np.zeros(10, bool), 200, 0.0, 0, 200
-    )
-    said, given = np.tile([1, 0, 0, 0, 0], 2), np.zeros(10, int)
+    rows = np.arange(200)
+    frame = Frame(np.isin(rows, [*range(5), *range(50, 55)]), np.where(rows < 50, 10.0, 30.0), 10)
 
     def estimate(slips):
-        return Sample([Answered(drawn, said, given, given[:0])], said, given, 2, slips).wrong_share()
+        return survey_of(
+            Sample([frame], 200, slips, 2), np.isin(rows, (0, 50)), np.full(200, 0.5)
+        ).wrong_share()
 
     exact = estimate(SlipRate())
-    assert exact.share == pytest.approx(0.2) and exact.low < 0.05 and exact.high > 0.45
+    assert exact.estimate == pytest.approx(0.2) and exact.low < 0.05 and exact.high > 0.45
     # With a tenth of the answers slips, 12.5% wrong shows as 0.125 x 0.9 + 0.875 x 0.1.
-    assert estimate(SlipRate(0.1, 0, 12, 6)).share == pytest.approx(0.125)
+    assert estimate(SlipRate(0.1, 0, 10**7, 6)).estimate == pytest.approx(0.125, abs=1e-4)
+    few = estimate(SlipRate(0.1, 0.05, 4, 3))
+    assert few.estimate > 0.19 and few.low <= exact.low and few.high >= exact.high
 
 
 @pytest.mark.parametrize("model", ["good", "blind", "backwards"])
 @pytest.mark.parametrize("share", [0, 0.02, 0.2, 0.5])
-def test_each_kind_of_interval_holds_the_truth(model, share):
-    truth, given = problem(share, generator := np.random.default_rng(0))
-    wrong, held = truth != given, []
+def test_the_interval_holds_the_truth_whoever_skips_the_wrong_rows(model, share):
+    generator, held = np.random.default_rng(0), []
+    wrong = generator.random(ROWS) < share
     doubt = {"good": 0.4 * wrong, "blind": 0, "backwards": 0.4 * ~wrong}[model] + 0.5 * generator.random(ROWS)
-    values = wrong.mean(), wrong[given == 1].mean(), np.mean(given[truth == 0] == 1)
-    for _ in range(150):
-        found = [
-            *samples(generator, doubt, truth, given, count=1, answered=60),
-            *samples(generator, doubt, truth, given),
-        ]
-        ends = [(each.wrong_share()[1:3], each.wrong_share_of(1), each.matrix_cell(0, 1)) for each in found]
-        held.append(
-            [[low <= value <= high for (low, high), value in zip(each, values, strict=True)] for each in ends]
-        )
+    for _ in range(100):
+        sample = sample_of(generator, doubt, 100)
+        found = [survey_of(sample, wrong, doubt, is_known).wrong_share() for is_known in (True, ~wrong)]
+        held.append([each is None or each.low <= wrong.mean() <= each.high for each in found])
+        assert found[0]
     assert np.mean(held, 0).min() >= 0.87
 
 
-def test_second_answers_bring_the_interval_of_a_slipping_reviewer_back_to_the_truth():
-    truth, given = problem(0.15, generator := np.random.default_rng(0))
-    doubt, held = 0.3 * (truth != given) + 0.5 * generator.random(ROWS), []
-    for _ in range(150):
-        found = [each.wrong_share() for each in samples(generator, doubt, truth, given, slip=0.1)]
-        held.append([each.low <= np.mean(truth != given) <= each.high for each in found])
-    unchecked, checked = np.mean(held, 0)
-    assert unchecked < 0.7 and checked >= 0.87
+@pytest.mark.parametrize("count", [20, 100])
+def test_each_row_is_drawn_with_its_stated_chance(count):
+    generator, doubt = np.random.default_rng(0), np.linspace(0, 1, 400)
+    weights = np.mean([sample_of(generator, doubt, count).weights for _ in range(600)], 0)
+    assert weights.reshape(4, 100).mean(1) == pytest.approx(1, rel=0.05)
 
 
-def test_each_row_is_drawn_with_its_stated_chance_and_in_no_order():
-    generator, doubt, nothing = np.random.default_rng(0), np.linspace(0, 1, 400), np.zeros(400, bool)
-    status = ReviewStatus(~nothing, *[nothing] * 4)
-    rounds = [draw_round(generator, doubt, doubt, status, 0) for _ in range(300)]
-    for part in (slice(0, 20), slice(80, 100)):
-        weights = np.concatenate([1 / drawn.chance[part] * (drawn.rows[part] < 200) for drawn in rounds])
-        assert 100 * weights.mean() == pytest.approx(200, rel=0.05)
+def test_a_picked_row_joins_the_sample_once_the_sample_has_passed_it():
+    was_put, was_answered = np.array([[1, 0, 1, 0, 0, 0], [1, 1, 0, 0, 1, 0]], bool)
+    assert sampled_places(was_put, was_answered).tolist() == [True, True, True, False, False, False]
 
 
 def test_answering_only_the_wrong_rows_measures_nothing_and_a_census_is_exact():
-    truth, given = problem(0.2, generator := np.random.default_rng(0))
-    drawn = draw_round(
-        generator, generator.random(ROWS), 0 * given, ReviewStatus(truth >= 0, *[truth < 0] * 4), 0
+    generator = np.random.default_rng(0)
+    wrong, doubt = generator.random(ROWS) < 0.2, generator.random(ROWS)
+    assert survey_of(sample_of(generator, doubt, 100), wrong, doubt, wrong).wrong_share() is None
+    census = survey_of(sample_of(generator, doubt[:60], 60), wrong[:60], doubt[:60])
+    assert census.wrong_share() == pytest.approx([wrong[:60].mean()] * 3)
+
+
+def test_a_good_guess_narrows_the_interval():
+    generator = np.random.default_rng(0)
+    values = generator.random(ROWS)
+    sample = sample_of(generator, generator.random(ROWS), 100)
+    observed = np.where(sample.is_sampled, values, np.nan)
+    blind, informed = (
+        sample.figure([Quantity(np.arange(ROWS), observed, guess)], lambda totals: totals[..., 0] / ROWS)
+        for guess in (np.full(ROWS, 0.5), values + 0.05 * generator.standard_normal(ROWS))
     )
-    said = np.where(truth != given, truth, -1)
-    assert (
-        Sample(
-            [Answered(drawn, said[drawn.rows], given[drawn.rows], given[:0])], said, given, 3, SlipRate()
-        ).wrong_share()
-        is None
-    )
-    (few,) = samples(generator, generator.random(60), truth[:60], given[:60], count=1)
-    assert few.wrong_share()[:3] == pytest.approx([np.mean(truth[:60] != given[:60])] * 3)
+    assert informed.low < values.mean() < informed.high < informed.low + (blind.high - blind.low) / 2
+
+
+@pytest.mark.parametrize(
+    "metric, first, second",
+    [
+        ("accuracy", 0.8, 0.7),
+        ("precision", 2 / 3, 0.5),
+        ("recall", 2 / 3, 1 / 3),
+        ("f1", 2 / 3, 0.4),
+        ("macro-f1", (2 / 3 + 6 / 7) / 2, 0.6),
+    ],
+)
+def test_each_metric_by_hand(metric, first, second):
+    def marks(text):
+        labels = np.array([*map(int, text)])
+        return Marks(np.arange(10), 2 * np.arange(10) + labels, labels)
+
+    truth, every = marks("1110000000"), np.ones(10, bool)
+    models = {"a": marks("1101000000"), "b": marks("1000100000")}
+    contest = Contest(models, marks("0000000001"), Metric(metric, 1), 10, False)
+    sample = Sample([Frame(every, 1.0 * every, 10)], 10, SlipRate(), 2)
+    found = [contest.measured(names, sample, truth, every).estimate for names in ("a", "b", "ab")]
+    assert found == pytest.approx([first, second, first - second])
 
 
 def taught(truth, given, rows, by_hand=False):

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import socket
 import subprocess
 from pathlib import Path
@@ -15,8 +16,9 @@ from experiments.papers.made_data import made_images
 from ifnoise_jax import audit_labels, load_run
 from ifnoise_jax.audit.review.server import application
 from ifnoise_jax.audit.review.session import Session
+from ifnoise_jax.audit.store.folder import locked
 from tests.helpers import blobs, flipped, start_python, tickets
-from tests.tasks.made import sentences, tagged_rows, write_conll
+from tests.tasks.made import answer_pairs, rated_rows, sentences, tagged_rows, write_conll
 
 ATTACK = "<img src=x onerror=\"document.title='ran'\">"
 
@@ -47,7 +49,7 @@ def hundred(tmp_path, no_fitting):
     names = np.array(
         [
             f"{colour} {thing}"
-            for colour in ["sky", "kiwi", "umber", "red", "tan", "ash", "jade", "plum", "rose", "gold"]
+            for colour in ["sky", "kiwi", "umber", "red", "tan", "ash", "jade", "plum", "rosé", "gold"]
             for thing in ["sock", "kite", "urn", "cup", "hat", "pen", "jar", "mat", "bag", "box"]
         ]
     )
@@ -103,11 +105,9 @@ def test_two_servers_ask_different_rows_and_neither_undoes_the_others_answer(pho
     )
 
 
-def test_the_grid_accounts_for_every_flagged_image(photos):
+def test_the_grid_offers_every_flagged_image(photos):
     grid, run = Session(photos, "Al", dict).grid(), load_run(photos)
-    offered = sum(len(each["rows"]) for each in grid["confusions"])
-    in_the_sample = run.issues.query("flagged")["id"].isin(run.queue["id"]).sum()
-    assert grid["held_back"] == in_the_sample > 0 and 0 < offered == run.metrics["flagged"] - in_the_sample
+    assert sum(len(each["rows"]) for each in grid["confusions"]) == run.metrics["flagged"] > 0
 
 
 def test_a_busy_port_is_named(texts, refused):
@@ -267,8 +267,6 @@ def test_a_grid_of_images(photos, opened):
     assert page.eval_on_selector("#example img", "image => image.naturalWidth") == 16
     press(page, "Enter")
     click(page, "#to-grid")
-    assert "in this round's sample" in page.inner_text("#held-back")
-    press(page, "u")
     selects = page.locator("#tiles select")
     selects.first.select_option(index=5)
     third, count = selects.first.input_value(), selects.count()
@@ -331,3 +329,162 @@ def test_spans_are_marked_by_keyboard_and_by_touch(tmp_path, opened):
     assert logged(run.folder)[1][1] == " ".join(second)
     click(phone, "#refit")
     assert "up to date" in phone.inner_text("#refit-title") and run.metrics["reviewed"] == 2
+
+
+def look(page, name):
+    """With IFNOISE_SCREENS set to a folder, the screen is saved there."""
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    if folder := os.environ.get("IFNOISE_SCREENS"):
+        page.screenshot(path=Path(folder, f"{name}.png"))
+
+
+def is_in_view(page, selector):
+    box = page.locator(selector).first.bounding_box()
+    return box["y"] >= -1 and box["y"] + box["height"] <= page.viewport_size["height"] + 1
+
+
+@pytest.mark.slow
+def test_a_word_typed_during_a_save_is_searched_whole_and_without_its_accents(hundred, opened):
+    _, page = opened(hundred)
+    stalled = []
+    page.route("**/answers", lambda route: stalled.append(route), times=1)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#waiting:visible")
+    page.keyboard.type("ro")
+    stalled[0].continue_()
+    settled(page)
+    page.keyboard.type("se jar")
+    look(page, "search")
+    press(page, "Enter")
+    assert logged(hundred)[1][1] == "rosé jar" and "rosé jar" in page.inner_text("#last")
+
+
+@pytest.mark.slow
+def test_undo_takes_back_a_change_and_an_overruled_answer_says_so(texts, opened):
+    _, page = opened(texts)
+    first = shown_id(page)
+    press(page, "1", "2")
+    click(page, "#to-list")
+    click(page, f"#entries li:has-text('id {first},') button")
+    press(page, "3", "u")
+    assert "You said billing" in page.inner_text(f"#entries li:has-text('id {first},')")
+    run = load_run(texts).review({first: "bug"}, reviewer="Bo")
+    run.review(run.conflicts.assign(true_label="bug"), reviewer="Cy")
+    click(page, "#to-list")
+    assert "what counts is bug (Cy" in page.inner_text(f"#entries li:has-text('id {first},')")
+    look(page, "overruled")
+    click(page, f"#entries li:has-text('id {first},') button")
+    press(page, "1")
+    assert not page.is_visible("#to-disputes")
+    click(page, "#to-rows")
+    click(page, "#junk")
+    click(page, "#to-new-class")
+    page.keyboard.type("sales")
+    press(page, "Enter")
+    click(page, "#refit")
+    assert {"sales"} == set(run.export()["corrected_label"]) - set(run.classes) and run.metrics["junk"] == 1
+
+
+@pytest.mark.slow
+def test_a_row_that_another_tab_took_is_not_asked_twice_and_a_restart_leads_back(texts, opened):
+    server, one = opened(texts)
+    skipped = shown_id(one)
+    press(one, "s")
+    _, other = opened(one.url)
+    assert shown_id(other) == skipped
+    press(one, "u")
+    assert f"Another page has taken id {skipped}" in one.inner_text("#place")
+    server.kill()
+    server.wait()
+    press(other, "1")
+    assert "run `ifnoise review` again" in other.inner_text("#problem")
+    again = start_python(
+        "-m", "ifnoise_jax", "review", texts, "--no-browser", stdout=subprocess.PIPE, text=True
+    )
+    try:
+        assert again.stdout.readline().split()[-1] == other.url
+        click(other, "#retry")
+        assert logged(texts) == [(skipped, "billing")]
+    finally:
+        again.kill()
+
+
+@pytest.mark.slow
+def test_a_refit_waits_for_one_that_is_under_way(texts, opened):
+    _, page = opened(texts)
+    press(page, "1")
+    with locked(texts):
+        page.click("#refit")
+        page.wait_for_selector("#refit-title:has-text('2 s')")
+    settled(page)
+    assert "up to date" in page.inner_text("#refit-title")
+
+
+@pytest.mark.slow
+def test_a_span_is_what_was_clicked_and_a_draft_can_be_undone(tmp_path, opened):
+    rows = sentences(60, missing=0, length=40)
+    run = audit_labels(write_conll(tmp_path / "a.conll", rows), encoder="none", out=tmp_path / "run")
+    _, page = opened(run.folder, 360, has_touch=True, is_mobile=True)
+    before = page.inner_text("#given")
+
+    def mark(first, last):
+        for place in (first, last):
+            page.locator(".word").nth(place).tap()
+        assert is_in_view(page, "#classes button")
+        page.locator("#classes button").first.tap()
+        return page.locator("mark .word").count()
+
+    assert mark(0, 39) == 40 and mark(1, 39) == 39 and mark(5, 5) == 1
+    look(page, "spans")
+    for _ in range(3):
+        click(page, "#undo")
+    assert page.inner_text("#given") == before and logged(run.folder) == []
+
+
+@pytest.mark.slow
+def test_no_tag_moves_under_the_pointer(tmp_path, opened):
+    table = tagged_rows(300, [f"tag {number:02}" for number in range(30)]).drop(columns="truth")
+    _, page = opened(audit_labels(table, "tags", task="tags", id="id", out=tmp_path / "run").folder)
+    click(page, "#all-classes")
+    switch = page.locator("#classes button").nth(12)
+    switch.scroll_into_view_if_needed()
+    before = switch.inner_text(), switch.bounding_box()
+    switch.click()
+    look(page, "tags")
+    assert (switch.inner_text(), switch.bounding_box()) == before
+
+
+@pytest.mark.slow
+def test_a_rating_is_given_by_key_by_touch_and_by_typing(tmp_path, opened):
+    run = audit_labels(rated_rows()[0], "stars", task="ratings", out=tmp_path / "run")
+    _, page = opened(run.folder, 360, has_touch=True, is_mobile=True)
+    look(page, "ratings")
+    press(page, "4")
+    page.locator("#classes button").nth(1).tap()
+    settled(page)
+    page.fill("#value", "3.5")
+    press(page, "Enter")
+    assert [label for _, label in logged(run.folder)] == ["4", "2", "3.5"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("width", [360, 1200])
+def test_long_answers_change_sides_by_lot_and_open_at_their_top(width, tmp_path, opened):
+    table, truth = answer_pairs(120, length=150)
+    run = audit_labels(table, "label", task="pairs", pair=["a", "b"], encoder="none", out=tmp_path / "run")
+    _, page = opened(run.folder, width, has_touch=True)
+    places = []
+    for turn in range(24):
+        row = int(shown_id(page)) - 1
+        places.append(page.locator("#sides p").all_inner_texts().index(table[truth[row]][row]))
+        assert is_in_view(page, "#sides h3") and is_in_view(page, "#classes button")
+        look(page, f"pairs {width}")
+        page.eval_on_selector("#example", "box => box.scrollTo(0, 9999)")
+        if turn % 2:
+            page.locator("#classes button").nth(places[-1]).tap()
+        else:
+            page.keyboard.press(str(places[-1] + 1))
+        settled(page)
+    click(page, "#refit")
+    rows = run.issues.query("reviewed")
+    assert set(places) == {0, 1} and list(rows["suggested_label"]) == list(truth[rows["id"].astype(int) - 1])

@@ -104,7 +104,7 @@ def test_rows_picked_by_hand_never_count_as_a_sample(run):
     metrics = run.review(picked).metrics
     assert (metrics["reviewed"], metrics["wrong_share_interval"]) == (60, None)
     low, high = run.review(answered(run)).metrics["wrong_share_interval"]
-    assert low < WRONG < high and run.metrics["sampled"] == 100 - 7  # the others were asked again
+    assert low < WRONG < high and 100 <= run.metrics["sampled"] < 160  # and those that it passed
 
 
 def test_answers_survive_a_torn_line_an_overwrite_and_an_edited_table(run, ifnoise):
@@ -123,7 +123,7 @@ def test_answers_survive_a_torn_line_an_overwrite_and_an_edited_table(run, ifnoi
     ifnoise(*TRAIN[:-1], "new", "--reviews", "run")
     new = load_run("new")
     assert (
-        new.metrics["wrong_share_interval"] == pytest.approx(interval)
+        new.metrics["wrong_share_interval"] == pytest.approx(interval, abs=0.03)  # its guess is another
         and not new.issues.query("reviewed")["flagged"].any()
     )
 
@@ -188,22 +188,61 @@ def test_a_round_is_dealt_into_sheets_that_come_back_in_any_order(run, ifnoise):
     assert metrics["reviewers"]["names"] == ["Al", "Bo", "Cy"]
 
 
-def test_no_answer_overwrites_another_and_a_disagreement_waits_for_a_decision(run):
+def test_no_answer_overwrites_anothers_and_a_disagreement_waits_for_a_decision(run):
     sheet = answered(run, 30)
     first, other = sheet["id"][0], next(name for name in NAMES if name != sheet["true_label"][0])
-    run.review(sheet, reviewer="Al").review({first: other}, reviewer="Al").review(sheet, reviewer="Al")
+    run.review(sheet, reviewer="Al").review({first: other}, reviewer="Cy").review(sheet, reviewer="Al")
     (said,) = run.conflicts["answers"]
-    assert said.count("(Al, 20") == 2 and other in said and TRUTH[first] in said
-    assert "disagree on 1 row" in run.metrics["findings"][-1] and run.metrics["reviewers"]["asked_twice"] == 0
+    assert "(Al, 20" in said and "(Cy, 20" in said and other in said and TRUTH[first] in said
+    assert "disagree on 1 row" in run.metrics["findings"][-1]
 
     decided = run.conflicts.assign(true_label=other)
     run.review(decided).review(decided).review(sheet, reviewer="Al")
     assert not len(run.conflicts) and run.issues.set_index("id")["suggested_label"][first] == other
     metrics = run.review(sheet, reviewer="Bo").metrics
-    assert (
-        metrics["disputed"] == 1
-        and metrics["reviewers"]["agreeing"] == metrics["reviewers"]["asked_twice"] == 30
-    )
+    assert metrics["disputed"] == 1 and metrics["reviewers"]["asked_twice"] == 30
+
+
+def test_a_mended_sheet_replaces_its_reviewers_answers(run):
+    sheet = answered(run, 30)
+    run.review(sheet.assign(true_label=sheet["true_label"].replace("007", "dog")), reviewer="Al")
+    metrics = run.review(sheet, reviewer="Al").metrics
+    assert (metrics["reviewed"], metrics["sampled"], metrics["disputed"]) == (30, 30, 0)
+    assert metrics["reviewers"]["asked_twice"] == 0
+    reviewed = run.issues.query("reviewed")
+    assert list(reviewed["suggested_label"]) == list(reviewed["id"].map(TRUTH))
+
+
+def test_dealt_sheets_that_are_filled_in_place_count_once(run, ifnoise):
+    ifnoise("review", "run", "--sheets", 2)
+    for number, name in enumerate(("Al", "Bo"), 1):
+        sheet = pd.read_csv(path := f"run/review_round1_sheet{number}.csv", dtype=str)
+        sheet.assign(true_label=sheet["id"].map(TRUTH)).to_csv(path, index=False)
+        ifnoise("review", "run", "--answers", path, "--reviewer", name)
+    ifnoise("review", "run", "--refit")
+    people = run.metrics["reviewers"]
+    assert (run.metrics["sampled"], people["names"], people["asked_twice"]) == (100, ["Al", "Bo"], 0)
+
+
+def test_lots_of_twenty_count_as_if_given_at_once(run):
+    first = set(run.queue["id"])
+    assert [run.review(answered(run, 20)).metrics["sampled"] for _ in range(5)] == [20, 40, 60, 80, 100]
+    assert set(run.issues.query("reviewed")["id"]) == first
+
+
+@pytest.mark.parametrize("mark", ["", "?"])
+def test_a_reviewer_who_avoids_the_wrong_rows_passes_no_gate(mark, run):
+    sheet = answered(run)
+    is_wrong = sheet["true_label"] != sheet["id"].map(TABLE.set_index("id")["label"])
+    metrics = run.review(sheet.assign(true_label=sheet["true_label"].mask(is_wrong, mark))).metrics
+    assert metrics["found_wrong"] == 0 and metrics["wrong_share_interval"][1] > WRONG
+
+
+def test_a_row_may_be_junk_or_of_a_class_that_is_missing(run):
+    findings = run.review({"0001": "junk", "0002": "new: Wolf", "0003": "new: wolf"}).metrics["findings"]
+    rows = run.export().set_index("id").loc[["0001", "0002", "0003"]]
+    assert list(rows["keep"]) == [False, True, True] and list(rows["corrected_label"][1:]) == ["Wolf"] * 2
+    assert "1 row as junk" in " ".join(findings) and run.metrics["found_wrong"] == 3
 
 
 def test_a_sheet_of_another_run_or_of_rows_that_have_moved_is_refused(run, tmp_path):
@@ -254,9 +293,9 @@ def test_names_that_a_spreadsheet_would_merge(tmp_path, no_fitting):
 def test_a_damaged_line_is_named_and_the_rest_are_read(damage, cause, run, ifnoise):
     run.review(answered(run, 20))
     lines = (log := Path("run/reviews.jsonl")).read_bytes().splitlines()
-    log.write_bytes(b"\xef\xbb\xbf" + b"\r\n".join([*lines[:2], damage(lines[2]), b"", *lines[3:]]))
+    log.write_bytes(b"\xef\xbb\xbf" + b"\r\n".join([*lines[:3], damage(lines[3]), b"", *lines[4:]]))
     (named,) = (line for line in ifnoise("review", "run", "--refit").splitlines() if "is damaged" in line)
-    assert named.startswith("Line 3 of") and cause in named and run.metrics["reviewed"] == 19
+    assert named.startswith("Line 4 of") and cause in named and run.metrics["reviewed"] == 19
 
 
 def test_the_gate_passes_only_what_reviews_have_measured(run, capsys):

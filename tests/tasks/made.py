@@ -67,3 +67,35 @@ def character_spans(row, column=1):
             spans[-1][1] = start + len(word[0])
         start += len(word[0]) + 1
     return spans
+
+
+def rated_rows(rows=600):
+    """Stars from a rater who is lenient and noisy; and the true ratings."""
+    generator = np.random.default_rng(0)
+    features = generator.standard_normal((rows, 3))
+    truth = (2.8 + features @ [0.6, 0.3, 0] + generator.normal(0, 0.2, rows)).clip(1, 5).round(2)
+    stars = (truth + generator.normal(0.4, 0.7, rows)).round().clip(1, 5).astype(int)
+    return pd.DataFrame(features).add_prefix("x").assign(stars=stars), truth
+
+
+def answer_pairs(rows=400, seed=0, length=8):
+    """The answer with more kind words is the better. 15% of the choices are reversed."""
+    generator = np.random.default_rng(seed)
+    kind, rude = (
+        ["gladly", "please", "thanks", "welcome", "sure"],
+        ["never", "stupid", "wrong", "leave", "busy"],
+    )
+    truth = pd.Series(generator.choice(["a", "b"], rows))
+
+    def answer(is_better):
+        words = [
+            *generator.choice(kind if is_better else rude, 3),
+            *generator.choice(kind + rude, length - 3),
+        ]
+        return " ".join(generator.permutation(words))
+
+    columns = {side: [answer(each == side) for each in truth] for side in "ab"}
+    label = truth.where(generator.random(rows) > 0.15, truth.map({"a": "b", "b": "a"}))
+    return pd.DataFrame(
+        {"prompt": [f"Question {row // 2}?" for row in range(rows)], **columns, "label": label}
+    ), truth

@@ -1,6 +1,6 @@
-"""`make_correction(head="numbers")`: regression through gross errors, by online EM.
+"""`make_correction(head="numbers")`: regression through gross errors, online.
 
-A residual is ordinary, with Student's t and a running deviation, or gross, with a far wider one. The loss is
+A residual is ordinary, with Student's t about a running median, or gross, with a far wider one. The loss is
 the squared error of each row, weighted by the probability that it is ordinary. With no gross errors the
 weights are near 1, so it is plain squared error.
 """
@@ -11,16 +11,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.special import logit
 from jax.scipy.stats import t
 
 from ...core.devices import NamedAxes, batch_sum, split_along
 from ...errors import InputError
 from .state import FORMAT_VERSION, StageSpan, Verdicts
 
-_MEMORY = 2000  # rows
-_DEGREES_OF_FREEDOM = 8
+_MEMORY = 300  # rows
+_DEGREES_OF_FREEDOM = 5
+_MEDIAN_ERROR = 0.727  # of Student's t with those
 _WIDER = 5.0  # the least ratio of the gross errors' deviation to the ordinary ones'
-_PRIOR_GROSS = 0.02
+_LEAST_SHARE = 0.005
+_TINY = 1e-18
 _SHOWN = 0.03  # the share of gross errors from which they are left out in full
 _LEAST_PULL = 0.1  # deviations: a row that the network has yet to learn must not be given up
 _KIND = 0x6E756D62
@@ -31,34 +34,52 @@ class NumberState(NamedTuple):
 
     Attributes:
         step: [], how many steps have been taken.
-        weights: [2], recent counts of ordinary and of gross residuals.
-        squares: [2], the sums of their squares.
+        centre: [], the median of the ordinary residuals.
+        deviation: [], their spread about it.
+        gross_share: [], of the recent labels.
+        gross_deviation: [], the spread of those.
         kind: [2], the state's format version, and a mark of its head.
     """
 
     step: Array
-    weights: Array
-    squares: Array
+    centre: Array
+    deviation: Array
+    gross_share: Array
+    gross_deviation: Array
     kind: Array
-
-    @property
-    def gross_share(self) -> Array:
-        """Of the recent labels."""
-        return jnp.minimum((self.weights[1] + _PRIOR_GROSS) / (self.weights.sum() + 1), 0.45)
-
-    @property
-    def deviation(self) -> Array:
-        """Of the ordinary residuals."""
-        return jnp.sqrt(self.squares[0] / jnp.maximum(self.weights[0], 1e-12) + 1e-24)
 
 
 def _gross_probability(state: NumberState, residuals: Array) -> Array:
-    deviation = state.deviation
-    wide = jnp.maximum(jnp.sqrt(state.squares[1] / jnp.maximum(state.weights[1], 1e-12)), _WIDER * deviation)
-    scale = deviation * ((_DEGREES_OF_FREEDOM - 2) / _DEGREES_OF_FREEDOM) ** 0.5
-    ratio = t.logpdf(residuals, 3, scale=wide) - t.logpdf(residuals, _DEGREES_OF_FREEDOM, scale=scale)
-    return jnp.where(
-        state.weights[0] > 0, jax.nn.sigmoid(ratio + jax.scipy.special.logit(state.gross_share)), 0
+    deviation = jnp.maximum(state.deviation, _TINY)
+    wide = jnp.maximum(state.gross_deviation, _WIDER * deviation)
+    errors = (residuals - state.centre).clip(-1e6 * wide, 1e6 * wide)
+    ratio = t.logpdf(errors / wide, 3) - t.logpdf(errors / deviation, _DEGREES_OF_FREEDOM)
+    odds = ratio + jnp.log(deviation / wide) + logit(state.gross_share)
+    return jnp.where(state.deviation > 0, jax.nn.sigmoid(odds), 0)
+
+
+def _sums(state: NumberState, residuals: Array, gross: Array, is_sound: Array) -> Array:
+    """What `_updated` needs of a batch. They add up over devices."""
+    errors = residuals - state.centre
+    is_far = jnp.sign(jnp.abs(errors) - _MEDIAN_ERROR * state.deviation)
+    sizes = jnp.log(jnp.abs(errors) + _TINY)
+    terms = (1, gross, (1 - gross) * jnp.sign(errors), (1 - gross) * is_far, gross * sizes, jnp.abs(errors))
+    return jnp.stack([jnp.sum(is_sound * term) for term in terms])
+
+
+def _updated(state: NumberState, sums: Array) -> NumberState:
+    """Medians are tracked by signs (Robbins and Monro), which gross errors cannot drag."""
+    rate = jnp.minimum(sums[0] / _MEMORY, 0.5)
+    gross, side, is_far, gross_size, size = sums[1:] / jnp.maximum(sums[0], 1)
+    share = state.gross_share + rate / 4 * (gross - state.gross_share)
+    wide = jnp.maximum(state.gross_deviation, state.deviation + _TINY)
+    return NumberState(
+        state.step + 1,
+        state.centre + rate * side * state.deviation,
+        jnp.where(state.deviation > 0, state.deviation * jnp.exp(rate * is_far), size),
+        share.clip(_LEAST_SHARE, 0.45),
+        wide * jnp.exp(rate / 4 * (gross_size - gross * jnp.log(wide)) / share.clip(0.1)),
+        state.kind,
     )
 
 
@@ -72,8 +93,7 @@ class NumberCorrection:
     def init(self, key: Any = 0) -> NumberState:
         return NumberState(
             jnp.zeros((), jnp.int32),
-            jnp.zeros(2),
-            jnp.zeros(2),
+            *map(jnp.float32, (0, 0, _SHOWN, 0)),
             jnp.array([FORMAT_VERSION, _KIND], jnp.uint32),
         )
 
@@ -104,27 +124,15 @@ class NumberCorrection:
         is_sound = is_labelled & jnp.isfinite(residuals**2)
         seen = jax.lax.stop_gradient(jnp.where(is_sound, residuals, 0))
         gross = _gross_probability(state, seen)
-        shares = jnp.stack([1 - gross, gross], -1) * is_sound[..., None]
         doubted = gross * jnp.minimum(state.gross_share / _SHOWN, 1) ** 2
         trust = (
             1 - doubted + doubted * jnp.minimum(_LEAST_PULL * state.deviation / (jnp.abs(seen) + 1e-24), 1)
         )
         counts = is_labelled * (1.0 if weights is None else weights)
-        rows = tuple(range(seen.ndim))
+        total = jnp.sum(counts * trust * residuals**2) / 2
         with split_along(self._axes):
-            total, count, new_weights, squares = batch_sum(
-                (
-                    jnp.sum(counts * trust * residuals**2) / 2,
-                    counts.sum(),
-                    shares.sum(rows),
-                    (shares * seen[..., None] ** 2).sum(rows),
-                )
-            )
-        decay = jnp.exp(-new_weights.sum() / _MEMORY)
-        after = NumberState(
-            state.step + 1, decay * state.weights + new_weights, decay * state.squares + squares, state.kind
-        )
-        return total / jnp.maximum(count, 1e-12), after
+            total, count, sums = batch_sum((total, counts.sum(), _sums(state, seen, gross, is_sound)))
+        return total / jnp.maximum(count, 1e-12), _updated(state, sums)
 
     def judge(self, state: NumberState, predictions: Any, labels: Any, *, mask: Any = None) -> Verdicts:
         """Each label's chance of being a gross error, its expected true value, and its likelier one."""

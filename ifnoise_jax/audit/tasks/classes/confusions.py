@@ -18,11 +18,12 @@ class Confusion(NamedTuple):
 def confusions(issues: LabelIssues) -> list[Confusion]:
     """Commonest first. A pair is listed if wrong labels spread evenly would seldom give any pair as many."""
     size = len(issues.transition_matrix)
-    flagged = issues.flagged
+    has_both = (issues.given_label >= 0) & (issues.suggested_label >= 0)
+    flagged = issues.flagged & has_both
     counts = add_confusions(
         np.zeros((size, size)), issues.suggested_label[flagged], issues.given_label[flagged], 1.0
     )
-    class_sizes = np.bincount(issues.suggested_label[issues.given_label >= 0], minlength=size)
+    class_sizes = np.bincount(issues.suggested_label[has_both], minlength=size)
     expected = flagged.sum() * class_sizes / class_sizes.sum() / (size - 1)
     suggested, given = np.nonzero(counts)
     found = counts[suggested, given].astype(int)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 
 from ....errors import InputError
 from ....rows.features import Features, TestSet
@@ -95,6 +96,7 @@ class PairTask(Task):
     editor = "pairs"
     offers = ("compare",)
     has_one_mark = True
+    pools_with_predictions = True
 
     @property
     def unit_shape(self) -> tuple[int, ...]:
@@ -287,6 +289,25 @@ class PairTask(Task):
 
     def hub_head(self) -> HubHead:
         return HubHead(["score"], np.array([[0.5], [-0.5], [0]]), "regression")
+
+    def pool(self, posterior: np.ndarray, probs: np.ndarray, votes: Votes, trusted: np.ndarray) -> np.ndarray:
+        """A lone choice gets one error rate, whichever it is: the order within a pair is arbitrary, and ties
+        are too hard to predict for a matrix to be fitted. The rate keeps the mixture's count of errors.
+        """
+        from scipy.optimize import brentq
+
+        is_lone = (np.bincount(votes.row, minlength=len(probs)) == 1) & ~trusted
+        if not is_lone.any():
+            return posterior
+        is_given = votes.commonest()[is_lone, None] == np.arange(self.num_classes)
+
+        def at(log_odds: float) -> np.ndarray:
+            return softmax(np.log(probs[is_lone] + 1e-9) + log_odds * is_given, 1)
+
+        right = np.clip(posterior[is_lone][is_given].mean(), 1e-6, 1 - 1e-6)
+        pooled = posterior.copy()
+        pooled[is_lone] = at(brentq(lambda log_odds: at(log_odds)[is_given].mean() - right, -60, 60))
+        return pooled
 
     def judge(self, beliefs: Beliefs, given: np.ndarray) -> Judgement:
         """Its matrix is by the file's own columns."""
