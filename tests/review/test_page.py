@@ -434,7 +434,8 @@ def test_a_span_is_what_was_clicked_and_a_draft_can_be_undone(tmp_path, opened):
         page.locator("#classes button").first.tap()
         return page.locator("mark .word").count()
 
-    assert mark(0, 39) == 40 and mark(1, 39) == 39 and mark(5, 5) == 1
+    count = page.locator(".word").count()
+    assert [mark(0, count - 1), mark(1, count - 1), mark(5, 5)] == [count, count - 1, 1]
     look(page, "spans")
     for _ in range(3):
         click(page, "#undo")

@@ -57,7 +57,7 @@ def test_reviews_overturn_a_judge_who_favours_one_system(judged, tmp_path, capsy
 
     assert [gate("--fail-below", limit)[0] for limit in ("0.3", "0.52", "0.7")] == [0, 4, 3]
     assert (
-        gate("--width", "0.04")[1]["answers_for_width"] > gate("--width", "0.08")[1]["answers_for_width"] > 0
+        gate("--width", "0.03")[1]["answers_for_width"] > gate("--width", "0.05")[1]["answers_for_width"] > 0
     )
 
 

@@ -129,7 +129,7 @@ def test_the_head_fits_a_line_through_gross_errors_in_any_unit(share, unit):
     assert np.mean((verdicts[0] > 0.5)[:, 1:] == is_gross[:, 1:]) > 0.999 and not verdicts[0][:, 0].any()
     chex.assert_trees_all_equal(correction.restore(state._asdict()), state)
     with pytest.raises(InputError, match="not a state of this correction"):
-        correction.restore(make_correction("if-f", num_classes=3, steps=10).init(0))
+        correction.restore(make_correction("if-f", num_classes=3, steps=10, batch_size=4).init(0))
 
 
 @pytest.mark.parametrize("task", ["ratings", "pairs", "tags", "tokens"])

@@ -118,11 +118,11 @@ class Answers:
 
     @property
     def new_classes(self) -> dict[int, str]:
-        """By row."""
-        return {
-            row: in_force(self.by_row[row])[0].new_class
-            for row in np.flatnonzero(self.true_label == NEW_CLASS).tolist()
-        }
+        """By row. Each has one spelling."""
+        rows = np.flatnonzero(self.true_label == NEW_CLASS).tolist()
+        names = {row: in_force(self.by_row[row])[0].new_class for row in rows}
+        spellings = {class_key(name): name for name in reversed(names.values())}
+        return {row: spellings[class_key(name)] for row, name in names.items()}
 
     @functools.cached_property
     def unit_counts(self) -> np.ndarray:

@@ -167,7 +167,8 @@ class PairTask(Task):
 
     def _features(self, encoder: Encoder, rows: Sheet, notes: list[str]) -> Features:
         differences = answer_differences(encoder, self._texts(rows), notes)
-        return Features(np.where(self.is_swapped[:, None], -differences, differences))
+        # Adding 0 turns -0.0 into 0.0: folds are dealt by each row's bytes.
+        return Features(np.where(self.is_swapped[:, None], -differences, differences) + 0)
 
     def encode(self, source: FeatureSource, votes: Votes) -> EncodedRows:
         texts = self._texts(source.rows)
