@@ -2,6 +2,7 @@
 
 import bisect
 import functools
+import itertools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -26,6 +27,8 @@ from .sentence_recipes import MOST_TOKENS, Recipe, Step, head_of, recipe_of
 _TOKENS_A_DEVICE = 1024
 _WORTH_TWO_PROGRAMS = 100  # batches
 _ROW_LENGTHS = (64, 128, 256, MOST_TOKENS)
+_STEP = 32  # tokens
+_WORTH_A_LENGTH = 40  # texts
 _CHARACTERS_A_TOKEN = 40  # no token is longer, so the rest of a text need not be tokenized
 
 
@@ -40,6 +43,12 @@ def packed_rows(lengths: Sequence[int], room: int) -> list[list[int]]:
         rows[row].append(int(text))
         bisect.insort(gaps, (free - lengths[text], row))
     return rows
+
+
+def _row_lengths(lengths: Sequence[int]) -> list[int]:
+    """Long texts seldom share a row, so a length that many of them just fit repays a program of its own."""
+    rooms, counts = np.unique(-(-np.asarray(lengths) // _STEP) * _STEP, return_counts=True)
+    return sorted({*_ROW_LENGTHS, *rooms[(counts >= _WORTH_A_LENGTH) & (rooms > _ROW_LENGTHS[0])].tolist()})
 
 
 class SentenceEncoder:
@@ -88,7 +97,7 @@ class SentenceEncoder:
         except KeyError as error:
             raise InputError(f"{self.source.name} is not a BERT-family model: it lacks {error}") from None
         batches = []
-        for shorter, room in zip((0, *_ROW_LENGTHS), _ROW_LENGTHS, strict=False):
+        for shorter, room in itertools.pairwise([0, *_row_lengths([len(ids[text]) for text in wanted])]):
             texts = [text for text in wanted if shorter < len(ids[text]) <= room]
             rows = [
                 [texts[each] for each in row] for row in packed_rows([len(ids[text]) for text in texts], room)
