@@ -64,9 +64,12 @@ def _exported(folder: Path, kind: str, data: Any, **flags: Any) -> tuple[np.ndar
     return outputs, transformers.pipeline(kind, str(folder))  # type: ignore[call-overload]
 
 
-def _scores(pipeline: Any, inputs: list[Any]) -> np.ndarray:
+def _scores(pipeline: Any, inputs: list[Any], **options: Any) -> np.ndarray:
     names = pipeline.model.config.id2label.values()
-    found = ({each["label"]: each["score"] for each in row} for row in pipeline(inputs, top_k=len(names)))
+    found = (
+        {each["label"]: each["score"] for each in row}
+        for row in pipeline(inputs, top_k=len(names), **options)
+    )
     return np.array([[row[name] for name in names] for row in found])
 
 
@@ -79,7 +82,7 @@ def _text_gap(
     )
     outputs, pipeline = _exported(folder, "text-classification", table, label="label", **flags)
     inputs = [{"text": one, "text_pair": other} for one, other in zip(first, _texts(1), strict=True)]
-    return np.abs(link(outputs) - _scores(pipeline, inputs if has_two else first)).max()
+    return np.abs(link(outputs) - _scores(pipeline, inputs if has_two else first, truncation=True)).max()
 
 
 def _token_gap(folder: Path) -> float:

@@ -17,10 +17,10 @@ from scipy import sparse
 from ..core.counting import segment_sum
 from ..core.dirichlet import shrunk_share
 from ..rows.labels import Votes
+from .annotator_prior import PRIOR_VOTES, annotator_prior
 from .confusion import ConfusionModel
 from .interface import Params, Statistics, categorical_log_likelihood
 
-PRIOR_VOTES = 8.0  # c and d, where empirical Bayes starts them
 _MAX_CELLS = 2**22  # bounds the memory; past it, the counts of different mistakes are hashed together
 
 
@@ -38,14 +38,6 @@ def _sum_by_row(values: Any, row: Any, num_rows: int) -> Any:
         ones = np.ones(len(row), np.float32)
         return values @ sparse.csr_array((ones, row, np.arange(len(row) + 1)), (len(row), num_rows))
     return values.__array_namespace__().zeros((len(values), num_rows)).at[:, row].add(values)
-
-
-def annotator_prior(shared: Any, is_diagonal: Any, class_rates: Any, noise_rate: Any, skill: Any) -> Any:
-    """prior_a[i, j], from those entries of T and their classes' noise rates."""
-    if_right = (skill / (1 - noise_rate)).astype(np.float32)
-    if_wrong = ((1 - skill) / noise_rate).astype(np.float32)
-    normalizer = if_right + (if_wrong - if_right) * class_rates
-    return shared * shared.__array_namespace__().where(is_diagonal, if_right, if_wrong) / normalizer
 
 
 @dataclasses.dataclass

@@ -8,8 +8,6 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from ..audit.files.sheets import counted
-
 Item = TypeVar("Item")
 
 
@@ -57,4 +55,6 @@ def with_progress(items: Sequence[Item], doing: str) -> Iterator[Item]:
 
 
 def in_minutes(seconds: float) -> str:
-    return counted(max(round(seconds / 60), 1), "minute") if seconds < 7200 else f"{seconds / 3600:.0f} hours"
+    if seconds < 90:
+        return "1 minute"
+    return f"{seconds / 60:.0f} minutes" if seconds < 7200 else f"{seconds / 3600:.0f} hours"

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from experiments.papers.made_data import made_images, write_cifar10
-from ifnoise_jax.audit.encoders import image_features
+from ifnoise_jax.audit.encoders import frozen, image_features
 from ifnoise_jax.audit.learners import method
 from ifnoise_jax.models import dinov2, hub
 from ifnoise_jax.support import images
@@ -148,8 +148,8 @@ def test_a_named_set_goes_through_an_encoder(photos, ifnoise, refused, no_fittin
 def test_bfloat16_is_used_only_where_its_features_agree(agreement, in_half, tmp_path, monkeypatch):
     source, images = hub.Pretrained.find(str(tiny_dinov2(tmp_path / "dinov2"))), made_images(4, 2, 28)[0]
     full = image_features._forward_for(source, 28, 1, images)(images)
-    monkeypatch.setattr(image_features, "multiplies_in_bfloat16", lambda: True)
-    monkeypatch.setattr(image_features, "_AGREEMENT", agreement)
+    monkeypatch.setattr(frozen, "multiplies_in_bfloat16", lambda: True)
+    monkeypatch.setattr(frozen, "_AGREEMENT", agreement)
     found = image_features._forward_for(source, 28, 1000, images)(images)
     assert (found != full).any() == in_half
     np.testing.assert_allclose(found, full, atol=0.1)

@@ -161,14 +161,15 @@ def test_compare_names_no_winner_until_reviews_show_the_true_one(ifnoise):
     )
     assert all(after["accuracy"][name][1] <= right[name] <= after["accuracy"][name][2] for name in right)
     ifnoise("report", "run")
-    assert "is better than" in Path("run/report.html").read_text()
+    assert "is better:" in Path("run/report.html").read_text()
 
 
-def test_answers_that_were_sampled_for_another_question_are_no_sample_of_a_comparison():
+def test_an_audits_sample_measures_a_comparison_too():
     answered(labels_only("audit", a=GOOD))
     run = compare_models(TABLE[["id", "label"]], "label", id="id", predictions={"a": GOOD}, reviews="audit")
-    assert (run.metrics["reviewed"], run.metrics["sampled"], run.metrics["accuracy"]) == (100, 0, None)
-    assert answered(run).metrics["sampled"] == 100
+    _, low, high = run.metrics["accuracy"]["a"]
+    assert run.metrics["sampled"] == 100 and low < np.mean(GOOD[NAMES].idxmax(axis=1) == TRUTH) < high
+    assert answered(run).metrics["sampled"] > 150
 
 
 def test_a_run_of_predictions_alone_checks_a_batch_by_its_predictions():
@@ -181,7 +182,7 @@ def test_a_run_of_predictions_alone_checks_a_batch_by_its_predictions():
 def test_compare_takes_arrays_one_model_or_two_alike_and_refuses_missing_rows():
     truth, probs = dict(zip(map(str, range(1, COUNT + 1)), TRUTH, strict=True)), GOOD[NAMES].to_numpy()
     for name, predictions in {
-        "right on about": {"a": probs},
+        "The accuracy of": {"a": probs},
         "Neither": {"a": probs, "b": probs.argmax(1)},
     }.items():
         run = compare_models(GIVEN, predictions=predictions, out=name)

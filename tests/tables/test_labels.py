@@ -24,7 +24,7 @@ LINES = pd.concat(
 
 
 def votes_of(data):
-    task, votes, people, _ = data.voting
+    task, votes, people, *_ = data.voting
     each_vote = zip(votes.row, votes.annotator, votes.label, strict=True)
     return {(data.ids[row], people[annotator], task.types[label]) for row, annotator, label in each_vote}
 

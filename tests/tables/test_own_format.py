@@ -173,6 +173,6 @@ def test_a_cell_too_long_for_a_workbook_and_an_input_as_the_output_are_refused(i
     for name in ("data.jsonl", "model.jsonl", "test.jsonl"):
         before = Path(name).read_bytes()
         assert (
-            name in refused("export", "run", "--out", name, "--overwrite")
+            "a new file" in refused("export", "run", "--out", name, "--overwrite")
             and Path(name).read_bytes() == before
         )

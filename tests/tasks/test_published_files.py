@@ -46,7 +46,7 @@ def test_the_words_and_the_tags_are_found(name, line, tags, flags, kind, ifnoise
     Path(name).write_text("".join("\n".join(["# text = a comment", *each, "\n"]) for each in sentences))
     ifnoise("train", name, *flags, *QUICK)
     run = load_run("run")
-    assert run.classes == [kind] and "to Old New Town" in " ".join(run.queue.iloc[0])
+    assert run.classes == ["O", f"B-{kind}", f"I-{kind}"] and "to Old New Town" in " ".join(run.queue.iloc[0])
 
 
 def test_a_tag_that_fits_no_scheme_is_named(refused):

@@ -226,7 +226,7 @@ def test_a_document_is_one_group():
 @pytest.mark.parametrize(
     "name, text, cause",
     [
-        ("a.conll", "Ann\tB-PER\nsings\n", "line 2 of a.conll has 1 column, and line 1 has 2"),
+        ("a.conll", "Ann\tB-PER\nsings\n", "line 2 of a.conll has 1 column, and most have 2"),
         ("a.conll", "Ann\nsings\n", "no column of tags"),
         ("a.conll", "\n\n", "holds no words"),
         ("a.conll", "Ann O\nsings O\n", "holds 0"),

@@ -184,7 +184,7 @@ def test_tokens_from_training_to_export(ifnoise, refused):
         metrics_of("batch")["findings"]
     )
     assert "takes no --method" in refused("train", "new.conll", "--method", "ce")
-    assert "not on tags or tokens" in refused("compare", "new.conll", "--predictions", "said.conll")
+    assert "F1 of 'said'" in ifnoise("compare", "new.conll", "--predictions", "said.conll")
 
 
 def test_votes_and_predictions_on_words(ifnoise):

@@ -113,7 +113,8 @@ class PredictionSource(NamedTuple):
             self.reading, header_line=None, no_header=False, sheet=None, part=None, separator=None, words=None
         )
         is_from_a_pipeline = isinstance(self.given, list) and any(
-            isinstance(pipeline_record(each), dict) for each in self.given
+            isinstance(record := pipeline_record(each), dict) and record != pipeline_record([])
+            for each in self.given
         )
         table = (
             self.given

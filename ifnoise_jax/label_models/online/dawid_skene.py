@@ -9,7 +9,7 @@ from jax import Array
 from ...core.compact import CompactMatrix, Matrix, add_counts, empty_matrix
 from ...core.devices import all_rows
 from ...core.dirichlet import shrunk_share
-from ..dawid_skene import PRIOR_VOTES, annotator_prior
+from ..annotator_prior import PRIOR_VOTES, annotator_prior
 
 _MAX_CELLS = 2**19  # bounds the state; past it, different annotators' counts are hashed together
 _PRIOR_AGREEMENT = 0.75  # of the shared matrix, before any vote is counted

@@ -67,7 +67,9 @@ def _sentences(path: Path, lines: Sequence[str]) -> Iterator[tuple[int, dict[int
         for line in lines[:_LINES_TO_SAMPLE]
         if (text := _bare(line)).strip() and not text.startswith(("#", _NEW_DOCUMENT))
     ]
-    widths = collections.Counter(len(_places(text, 0)) for text in sample)
+    # A type's name may hold spaces, so only lines that end in a whole tag show the number of columns.
+    whole = [text for text in sample if (last := text.split()[-1]) == "O" or has_prefix(last)]
+    widths = collections.Counter(len(_places(text, 0)) for text in whole or sample)
     width = min(widths, key=lambda each: (-widths[each], each), default=2)
     tags = {_cells(text, width)[-1] for text in sample}
     document = 0

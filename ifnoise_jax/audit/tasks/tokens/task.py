@@ -248,6 +248,11 @@ class TokenTask(MarkTask):
         if self.spelling["form"] not in (BIO, CHARACTERS):
             source.notes.append(f"Read the tags as {self.spelling['form']}.")
         groups = self._groups(source)
+        if source.settled.is_only_shown:
+            nothing = Features(np.zeros((len(self.words), 0), np.float32))
+            return EncodedRows(
+                nothing, np.ones(self.num_rows, bool), source.rows, Preprocessing(()), groups, []
+            )
         if source.settled.preprocessing:
             encoder = source.settled.preprocessing.encoders[0]._replace(column=self.spelling["words"])
             features = encode_words(encoder, self, source.ids)
