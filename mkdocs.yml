@@ -13,8 +13,11 @@ nav:
   - The audit:
       - own-data.md
       - review.md
+      - true-rates.md
+      - fine-tuning.md
       - own-models.md
       - tags-and-tokens.md
+      - ratings-and-pairs.md
       - tools.md
       - files.md
       - how-auto-chooses.md

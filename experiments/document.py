@@ -10,6 +10,7 @@ from .field.coverage import coverage_tables
 from .field.fine_tuning import fine_tuning_table
 from .field.own_models import own_model_tables
 from .field.part_tables import part_tables
+from .field.ratings import rating_tables
 from .field.tables import draw_reviews, field_tables
 from .methods.evidence import evidence_tables
 from .methods.heads import head_tables
@@ -23,6 +24,7 @@ from .papers.tables import (
 )
 from .papers.tuning import tuned
 from .peers.probabilities import probability_tables
+from .speed.encoders import encoder_table
 from .speed.pod import pod_table
 from .store import RESULTS, Store
 
@@ -88,6 +90,8 @@ def current_pages() -> dict[Path, str]:
         **change_tables(),
         **coverage_tables(),
         "fine-tuning": fine_tuning_table(),
+        **rating_tables(),
+        "encoders": encoder_table(),
         "pod": pod_table(),
         **dict(unlike_tables()),
         **dict(head_tables()),

@@ -26,9 +26,11 @@ def blocks(page, language):
         "docs/own-data.md",
         "docs/own-loop.md",
         "docs/own-models.md",
+        "docs/ratings-and-pairs.md",
         "docs/review.md",
         "docs/scaling.md",
         "docs/tags-and-tokens.md",
+        "docs/true-rates.md",
     ],
 )
 def test_the_python_examples_hold(page, tmp_path, monkeypatch):

@@ -165,7 +165,7 @@ def _add_jobs(commands: Any) -> None:
     add(
         "--positive",
         metavar="NAME",
-        help="the class, tag or type that counts; default: the rarer of two classes",
+        help="the class, tag or type that counts; default: the rare class, or else 1 or yes",
     )
     add("--threshold", type=_number, metavar="SHARE", help="the probability from which that is predicted")
     add("--seed", type=int, default=0)

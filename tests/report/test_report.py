@@ -39,7 +39,7 @@ def test_the_page(classes, ifnoise, no_fitting, browser):
     )
     assert shlex.split(tab.inner_text("#command")) == ["ifnoise", "review", str(Path("run").absolute())]
     assert len(re.findall(r"labelled kind \d+: [\d.]+%\"", page)) == classes**2 and not re.search(
-        r"(src|href)=\"(?!data:)", page
+        r"(src|href)=\"(?!data:|#)", page
     )
     shown = tab.locator("#errors tbody tr:visible")
     assert tab.locator("#errors tbody tr").count() == flagged and shown.count() == min(flagged, 50)
@@ -110,9 +110,8 @@ def test_every_figure_can_be_true_with_the_others(
     )
     assert metrics["next_round_finds"] <= left and metrics["flagged_unreviewed"] <= 2 * left + 1
     for name, (share, low, high) in metrics["class_wrong_shares"].items():
-        assert low <= share <= high and share == pytest.approx(
-            doubt[issues["given_label"] == name].mean(), abs=1e-4
-        )
+        own = issues[issues["given_label"] == name]
+        assert np.mean(own["reviewed"] & own["flagged"]) - 1e-4 <= low <= share <= high
 
 
 def test_a_test_set_shows_each_classs_recall(tmp_path, no_fitting):

@@ -117,3 +117,12 @@ def test_tags_are_compared_by_f1(tmp_path):
     )
     metrics = reviewed(run, right)
     assert (metrics["metric"], metrics["winner"]) == ("f1", "right") and holds(metrics["scores"]["right"], 1)
+
+
+@pytest.mark.parametrize("zeros, positive", [(45, "1"), (55, "1"), (10, "0"), (90, "1")])
+def test_the_positive_class_is_the_rare_one_or_else_1(zeros, positive, tmp_path):
+    given = 1 * (np.arange(100) >= zeros)
+    assert (
+        compare_models(given, predictions={"a": given}, metric="f1", out=tmp_path).metrics["positive"]
+        == positive
+    )

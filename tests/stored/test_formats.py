@@ -5,11 +5,13 @@ import pickle
 import shutil
 from pathlib import Path
 
+import flax
 import numpy as np
 import pandas as pd
 import pytest
 
-from ifnoise_jax import load_dataset, load_model, load_run
+from ifnoise_jax import load_dataset, load_model, load_run, make_correction
+from ifnoise_jax.models import hub
 from tests.helpers import metrics_of, read_rows, run_python
 
 STORED = Path(__file__).parent / "format1"
@@ -165,3 +167,25 @@ def test_the_old_modules_exist_only_once_an_old_pickle_is_opened():
         "ifnoise_jax.support",
         "ifnoise_jax.support.old_pickles",
     ]
+
+
+@pytest.mark.parametrize("name", ["ratings", "pairs", "tuned"])
+def test_ratings_pairs_and_a_fine_tuned_run_of_format_4_open_whole(name, ifnoise, monkeypatch):
+    folder = STORED.with_name("format4")
+    encoder = {path.name: path for path in (folder / "encoder").iterdir()}
+    monkeypatch.setattr(hub, "_download", lambda name, file, revision: encoder.get(file))
+    run, wanted = (
+        load_run(shutil.copytree(folder / name, "run")),
+        json.loads((folder / f"{name}.json").read_text()),
+    )
+    np.testing.assert_allclose(run.predict_proba(folder / f"{name}.csv"), wanted.pop("outputs"), atol=2e-3)
+    ifnoise("review", "run", "--refit")
+    assert len(run.export()) == 60 and all(
+        run.metrics[key] == pytest.approx(each, abs=0.02) for key, each in wanted.items()
+    )
+
+
+def test_a_state_of_the_numbers_head_of_format_4_opens():
+    saved = flax.serialization.msgpack_restore((STORED.with_name("format4") / "numbers.msgpack").read_bytes())
+    state = make_correction(head="numbers").restore(saved)
+    assert (state.step, state.deviation) == (20, pytest.approx(0.883, abs=1e-3))

@@ -233,12 +233,13 @@ def headline(metrics: Mapping[str, Any], folder: str, wording: Wording) -> Headl
             + f" {queued} may be asked again, to check the answers." * bool(queued)
         )
     else:
-        step = f"The next {counted(queued, 'review')} should find about {finds}. " + (
-            "Another round is worth its time."
-            if finds >= _WORTH_A_ROUND * queued
-            or most >= _WORTH_A_ROUND * (metrics["rows"] - metrics["reviewed"]) > 0
-            else "That is few, so go on only for a narrower interval."
-        )
+        step = f"The next {counted(queued, 'review')} should find about {finds}. "
+        if finds >= _WORTH_A_ROUND * queued:
+            step += "Another round is worth its time."
+        elif most >= _WORTH_A_ROUND * (metrics["rows"] - metrics["reviewed"]) > 0:
+            step += "The interval still allows for many more, so another round is worth its time."
+        else:
+            step += "That is few, so go on only for a narrower interval."
     return Headline(found, how_sure, step, command if queued or metrics["disputed"] else None)
 
 

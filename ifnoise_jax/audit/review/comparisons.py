@@ -42,7 +42,8 @@ def metric_of(state: State) -> tuple[Metric, str | None]:
                 f"models are compared by {name}. --metric accuracy compares them by accuracy."
             )
     if positive is None and task.has_one_mark and name in ("f1", "precision", "recall"):
-        positive = int(counts.argmin())
+        is_even = len(counts) == 2 and counts.max() < _UNEVEN * counts.sum()
+        positive = 1 if is_even else int(counts.argmin())  # in sorted order: 1, yes, true or positive
     return Metric(name, positive), note
 
 

@@ -108,5 +108,5 @@ def choice_findings(texts: PairTexts, choices: np.ndarray, has_order: bool) -> I
     if in_cycles := int(np.sum((component[winner] == component[loser]) & (winner != loser))):
         yield (
             f"{in_cycles:,} choices lie on cycles, such as A over B, B over C and C over A. "
-            "Each cycle holds a wrong one."
+            "No ranking of the answers fits them all."
         )
