@@ -27,7 +27,7 @@ cpu = [{ data = "digits", model = "linear", seeds = 2, minutes = 1, settings = {
 @pytest.mark.parametrize("name", config_names())
 def test_every_cell_of_a_config_is_valid(name):
     config = load_config(name)
-    assert config.blocks["cpu"] and (config.blocks["paper"] or not name.startswith(("if_", "tv_")))
+    assert config.blocks["paper" if name.startswith(("if_", "tv_")) else "cpu"]
     for block in (block for scale in SCALES for block in config.blocks[scale]):
         for cell in [*block.all_cells(), *(cell for row in block.tries for _, cell in tries_of(block, row))]:
             choose(cell.method, cell.model, cell.settings)

@@ -73,7 +73,10 @@ def test_every_figure_can_be_true_with_the_others(
     )
     votes = {f"a{number}": flipped(truth, noise, seed + number) for number in range(annotators)}
     run = audit_labels(
-        pd.DataFrame(features).assign(**votes), list(votes), out=tmp_path_factory.mktemp("run")
+        pd.DataFrame(features).assign(**votes),
+        list(votes),
+        task="classes",
+        out=tmp_path_factory.mktemp("run"),
     )
     for count in rounds:
         sheet = run.queue[:count]

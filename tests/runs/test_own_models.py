@@ -168,7 +168,7 @@ def test_an_audits_sample_measures_a_comparison_too():
     answered(labels_only("audit", a=GOOD))
     run = compare_models(TABLE[["id", "label"]], "label", id="id", predictions={"a": GOOD}, reviews="audit")
     _, low, high = run.metrics["accuracy"]["a"]
-    assert run.metrics["sampled"] == 100 and low < np.mean(GOOD[NAMES].idxmax(axis=1) == TRUTH) < high
+    assert run.metrics["sampled"] == 100 and low < np.mean(GOOD[NAMES].to_numpy().argmax(1) == TRUTH) < high
     assert answered(run).metrics["sampled"] > 150
 
 

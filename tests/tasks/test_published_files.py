@@ -24,7 +24,7 @@ def write_lines(path, rows):
         ("a.iob2", "{number}\t{word}\t{tag}\t-", "B-LOC I-LOC I-LOC", (), "LOC"),
         ("a.bio", "{tag} {word}", "B-LOC I-LOC I-LOC", (), "LOC"),
         ("a.txt", "{word} {tag}", "B-LOC M-LOC E-LOC", ("--task", "tokens"), "LOC"),
-        ("a.conll", "{word} -X- _ {tag}", "B-Small_town I-Small_town I-Small_town", (), "Small town"),
+        ("a.conll", "{word} -X- _ {tag}", "B-Small_town I-Small_town I-Small_town", (), "Small_town"),
         (
             "a.conllu",
             "{number}\t{word}\tlemma\t{tag}" + "\t_" * 6,

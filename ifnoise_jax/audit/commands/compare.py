@@ -18,6 +18,7 @@ from ..inputs.options import DataOptions, Source
 from ..inputs.table_features import Settled
 from ..loading.opinions import read_predictions
 from ..loading.training_data import read_own
+from ..review.comparisons import default_positive
 from ..store.folder import RunFolder
 from ..tasks.interface import Task
 from .request import Request
@@ -57,7 +58,7 @@ def _positive(scoring: Scoring, task: Task, given: np.ndarray) -> int | None:
         raise InputError(
             "with over two classes, name the one that counts with --positive, or use --metric macro-f1"
         )
-    return int(np.bincount(given[given >= 0], minlength=2).argmin())
+    return default_positive(np.bincount(given[given >= 0], minlength=2))
 
 
 def run_comparison(

@@ -99,8 +99,8 @@ def compare_models(
             is in the rows' order, and holds labels or a column for each class, in sorted order.
         metric: "accuracy", "f1", "macro-f1", "precision" or "recall". By default accuracy, unless a constant
             answer would score well by it, or the task is tags or tokens.
-        positive: the class, tag or type that counts. By default the rarest class, or the last in sorted order
-            of two that are about even; and all tags or types.
+        positive: the class, tag or type that counts. By default all tags or types; and the rarer of two
+            classes, or the last in sorted order if they are about even.
         threshold: the probability from which that is predicted.
         out: the run folder; by default a new one under runs/.
         overwrite: replace the run in `out`. Its reviews are kept.

@@ -11,7 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from .estimator import Figure, Function, Quantity, Sample, gradient, ratio
+from .estimator import (
+    JEFFREYS,
+    Figure,
+    Function,
+    Quantity,
+    Sample,
+    gradient,
+    ratio,
+)
 from .rounds import ROUND
 
 COMPARED_BY = ("accuracy", "f1", "macro-f1", "precision", "recall")
@@ -178,7 +186,10 @@ class Contest:
     ) -> Figure | None:
         """The rows count as a sample too, of those that the models will meet."""
         alpha = _alpha_spent(np.sum(sample.is_sampled & is_known))
-        found = sample.figure(*self.score(names, truth, is_known), 0, alpha, items=np.arange(self.num_rows))
+        # A gap has several cells. Leaning to the worst case in each at once would make it far too wide.
+        leaning = {"caution": JEFFREYS} if len(names) > 1 else {}
+        quantities, function = self.score(names, truth, is_known)
+        found = sample.figure(quantities, function, 0, alpha, items=np.arange(self.num_rows), **leaning)
         return found and Figure._make(np.clip(found, 1 - len(names), 1).tolist())
 
 

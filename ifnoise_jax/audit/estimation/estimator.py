@@ -16,6 +16,7 @@ from ...label_models.reviewers import SlipRate
 from .sampling import Frame
 
 LEAST_ANSWERS = 10
+JEFFREYS = 0.5  # the least `caution`
 _DRAWS = 4000
 _RIDGE = 1.0  # in rows: it draws the guess's coefficient towards 1
 _REPEATS_TO_BELIEVE = 50  # with so many, the estimate takes half of the slips' correction

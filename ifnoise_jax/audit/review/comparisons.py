@@ -19,6 +19,12 @@ def _marks(state: State, labels: np.ndarray) -> Marks:
     return Marks(*state.task.marks_of(labels))
 
 
+def default_positive(counts: np.ndarray) -> int:
+    """The rarest class; of two that are about even, the last in sorted order, such as 1, yes or true."""
+    is_even = len(counts) == 2 and counts.max() < _UNEVEN * counts.sum()
+    return 1 if is_even else int(counts.argmin())
+
+
 def metric_of(state: State) -> tuple[Metric, str | None]:
     """The one that was asked for, or else the default; with a note where that is not accuracy."""
     task = state.task
@@ -42,8 +48,7 @@ def metric_of(state: State) -> tuple[Metric, str | None]:
                 f"models are compared by {name}. --metric accuracy compares them by accuracy."
             )
     if positive is None and task.has_one_mark and name in ("f1", "precision", "recall"):
-        is_even = len(counts) == 2 and counts.max() < _UNEVEN * counts.sum()
-        positive = 1 if is_even else int(counts.argmin())  # in sorted order: 1, yes, true or positive
+        positive = default_positive(counts)
     return Metric(name, positive), note
 
 
@@ -78,13 +83,13 @@ def _verdict(
     difference = f"in {metric}, {leader!r} minus {rival!r} is about {_in_points(gap)}"
     if gap.low > 0:
         return leader, None, f"{leader!r} is {'better' if len(others) == 1 else 'the best'}: {difference}."
-    if gap.low == gap.high:
+    differing = int(state.task.any_by_row(state.compared[leader] != state.compared[rival]).sum())
+    if not differing:
         return (
             None,
             None,
             f"Neither of {leader!r} and {rival!r} is better: they predict the same on every row.",
         )
-    differing = int(state.task.any_by_row(state.compared[leader] != state.compared[rival]).sum())
     if more := answers_to_tell(gap, answers, min(len(state.given), int(differing / 0.8))):
         return (
             None,
