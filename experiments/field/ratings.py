@@ -71,7 +71,7 @@ def _held(state: State, truth: np.ndarray, seed: int) -> dict[str, float]:
 
 
 def _cleanlab(features: np.ndarray, labels: np.ndarray, is_wrong: np.ndarray, seed: int) -> float:
-    """The best of its two scores, with a ridge regression or with trees, on the labels or their logarithms."""
+    """The best of its two scores, with ridge regression or trees, on the labels or their logarithms."""
     from cleanlab.regression.rank import get_label_quality_scores
     from sklearn.ensemble import HistGradientBoostingRegressor
     from sklearn.linear_model import RidgeCV

@@ -232,3 +232,27 @@ def test_images(tmp_path, quick):
     assert run.export_model(tmp_path / "hub")["alone"]["test_accuracy"] > 0.9
     assert sorted(run.predict(photos)) == sorted("rgb" * 20)
     assert load_file(tmp_path / "hub/model.safetensors")["classifier.weight"].shape == (3, 128)
+
+
+@pytest.mark.parametrize("task", ["ratings", "pairs"])
+def test_ratings_and_pairs(task, tmp_path, quick, encoder):
+    made = pd.DataFrame(tickets(150))
+    stars = made["label"].map({"delivery": 1, "billing": 3, "bug": 5})
+    others = np.random.default_rng(0).permutation(np.flatnonzero(stars == 3).repeat(3))
+    choices = pd.DataFrame(
+        {"a": made["text"], "b": made["text"][others].to_numpy(), "label": np.where(stars > 3, "a", "b")}
+    )
+    table, flags = {
+        "ratings": (made[["text"]].assign(label=stars), {}),
+        "pairs": (choices[stars != 3], {"pair": ["a", "b"]}),
+    }[task]
+    run = audit_labels(table, "label", task=task, encoder=encoder, test=table, out=tmp_path / "run", **flags)
+    run.review({str(row + 1): str(table["label"].iloc[row]) for row in range(12)}).fine_tune()
+    alone = run.export_model(tmp_path / "hub")["alone"]
+    assert load_file(tmp_path / "hub/model.safetensors")["classifier.weight"].shape[0] == 1
+    if task == "ratings":
+        # So tiny a network learns signs and no sizes, so this checks only that the stored blend is used.
+        error = np.sqrt(np.mean((run.predict(table).astype(float) - stars) ** 2))
+        assert error == pytest.approx(run.metrics["test_error"], abs=1e-3) and error != alone["test_error"]
+    else:
+        assert alone["test_accuracy"] > 0.8 and np.mean(run.predict(table) == table["label"]) > 0.8

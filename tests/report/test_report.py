@@ -106,11 +106,11 @@ def test_every_figure_can_be_true_with_the_others(
         metrics["wrong_left"],
     )
     assert low <= metrics["estimated_wrong_share"] <= high and fewest <= left <= most
-    assert (
-        metrics["found_wrong"] + left
-        == round(rows * metrics["estimated_wrong_share"])
-        == pytest.approx(doubt.sum(), abs=0.015 * rows)
-    )
+    wrong = round(rows * metrics["estimated_wrong_share"])
+    assert metrics["found_wrong"] + left == wrong
+    # The estimate is never below what was found, though a reviewer who slips leaves some of that in doubt.
+    doubted = np.sum(1 - doubt[issues["reviewed"] & issues["flagged"]]) if slips else 0
+    assert wrong - doubted - 0.015 * rows <= doubt.sum() <= wrong + 0.015 * rows
     assert metrics["next_round_finds"] <= left and metrics["flagged_unreviewed"] <= 2 * left + 1
     for name, (share, low, high) in metrics["class_wrong_shares"].items():
         own = issues[issues["given_label"] == name]

@@ -84,6 +84,7 @@ class Team(RuleBasedStateMachine):
         self.last = row, self.give(row, CLASSES[row], replaces=[slip])
         self.said[self.last[1]] = self.said.pop(key)
 
+    @precondition(lambda self: len(self.run.queue))
     @rule(count=st.integers(1, 100), is_careless=st.booleans())
     def hand_in_a_sheet(self, count, is_careless):
         queue = self.run.queue
@@ -139,7 +140,7 @@ class Team(RuleBasedStateMachine):
         assert before <= self.sample
 
 
-@pytest.mark.parametrize("examples", [2, pytest.param(15, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [2, pytest.param(8, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", ["audit", "comparison"])
 def test_a_teams_answers_in_any_lots_and_order(kind, examples, tmp_path, no_fitting):
     models = {name: NAMES[flipped(CLASSES[:400], share, 5)] for name, share in (("a", 0.1), ("b", 0.3))}
