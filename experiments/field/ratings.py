@@ -63,7 +63,10 @@ def _held(state: State, truth: np.ndarray, seed: int) -> dict[str, float]:
     for _ in range(SAMPLES):
         answers = Reviewer(truth).review(unanswered(state), ROUND, generator)
         survey = engine_of(task).taught(answers)[1]
-        figures = survey.wrong_share(), true_rates(answers, survey)[task.wording.rates][task.rate_names[0]]
+        figures: Any = (
+            survey.wrong_share(),
+            true_rates(answers, survey)[task.wording.rates][task.rate_names[0]],
+        )
         held.append(
             [each.low <= value <= each.high for each, value in zip(figures, (wrong, rate), strict=True)]
         )

@@ -20,7 +20,7 @@ Loss = Callable[[Any, jax.Array, jax.Array], tuple[jax.Array, Any]]
 
 
 def _trainer(loss: Loss, first_state: Any) -> Callable[..., jax.Array]:
-    network = nn.Sequential([nn.Dense(64), nn.gelu, nn.Dense(64), nn.gelu, nn.Dense(1)])
+    network: Any = nn.Sequential([nn.Dense(64), nn.gelu, nn.Dense(64), nn.gelu, nn.Dense(1)])
     optimiser = optax.adam(optax.cosine_decay_schedule(3e-3, _STEPS))
 
     @jax.jit
@@ -29,7 +29,7 @@ def _trainer(loss: Loss, first_state: Any) -> Callable[..., jax.Array]:
             params, moments, state = carry
             gradient, state = jax.grad(
                 lambda params: loss(state, network.apply(params, inputs[rows])[:, 0], targets[rows]),
-                has_aux=True,  # type: ignore[call-overload]
+                has_aux=True,
             )(params)
             updates, moments = optimiser.update(gradient, moments)
             return (optax.apply_updates(params, updates), moments, state), None
@@ -38,7 +38,7 @@ def _trainer(loss: Loss, first_state: Any) -> Callable[..., jax.Array]:
         params = network.init(for_weights, inputs[:1])
         batches = jax.random.randint(for_batches, (_STEPS, _BATCH), 0, len(inputs))
         (params, _, _), _ = jax.lax.scan(step, (params, optimiser.init(params), first_state), batches)
-        return network.apply(params, test)[:, 0]  # type: ignore[call-overload]
+        return network.apply(params, test)[:, 0]
 
     return predictions
 

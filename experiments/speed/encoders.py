@@ -1,6 +1,7 @@
 """Encoding and fine-tuning with the default encoders, beside PyTorch and ONNX Runtime on the same cores."""
 
 import argparse
+import functools
 import os
 import tempfile
 import time
@@ -81,14 +82,16 @@ def _race(
     ours: Callable[[], Any], name: str, batches: Sequence[Batch], pooled: Callable[..., np.ndarray]
 ) -> dict[str, Any]:
     """Each side's seconds, and its least cosine with PyTorch's features. Ours include loading the model."""
+
+    def features(states: Callable[[Batch], np.ndarray]) -> np.ndarray:
+        return np.vstack([pooled(states(each), each) for each in batches])
+
     ours()
     found = {"ours": _timed(ours)}
     with tempfile.TemporaryDirectory() as scratch:
         for peer, states in _peers(name, batches[0], Path(scratch)).items():
             states(batches[0])
-            found[peer] = _timed(
-                lambda states=states: np.vstack([pooled(states(each), each) for each in batches])
-            )  # type: ignore[misc]
+            found[peer] = _timed(functools.partial(features, states))
     units = {side: each / np.linalg.norm(each, axis=1, keepdims=True) for side, (_, each) in found.items()}
     return {
         "seconds": {side: round(seconds, 2) for side, (seconds, _) in found.items()},

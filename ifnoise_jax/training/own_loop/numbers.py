@@ -93,8 +93,11 @@ class NumberCorrection:
     def init(self, key: Any = 0) -> NumberState:
         return NumberState(
             jnp.zeros((), jnp.int32),
-            *map(jnp.float32, (0, 0, _SHOWN, 0)),
-            jnp.array([FORMAT_VERSION, _KIND], jnp.uint32),
+            centre=jnp.float32(0),
+            deviation=jnp.float32(0),
+            gross_share=jnp.float32(_SHOWN),
+            gross_deviation=jnp.float32(0),
+            kind=jnp.array([FORMAT_VERSION, _KIND], jnp.uint32),
         )
 
     def _residuals(self, predictions: Any, labels: Any, mask: Any) -> tuple[Array, Array]:
