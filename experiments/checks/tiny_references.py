@@ -19,7 +19,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 WORDS = ["query", ":", "the", "parcel", "is", "late", "my", "invoice", "wrong", "Late"]
 TEXTS = ["the parcel is late", "", "my invoice is wrong , Late", "the parcel is my invoice " * 9]
-_SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
+_SIZES: dict[str, Any] = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
 _WIDTH, _POSITIONS = _SIZES["hidden_size"], 24
 
 
