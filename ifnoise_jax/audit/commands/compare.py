@@ -41,7 +41,7 @@ class Scoring(NamedTuple):
 
 
 def _positive(scoring: Scoring, task: Task, given: np.ndarray) -> int | None:
-    """By default the rarer of two classes, where the score needs one."""
+    """The one that was named, or the default where the score needs one."""
     if scoring.metric == "macro-f1" and len(task.types) > _MOST_MACRO_CLASSES:
         raise InputError(
             f"--metric macro-f1 takes up to {_MOST_MACRO_CLASSES} classes, since each needs answers"

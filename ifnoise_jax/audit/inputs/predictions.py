@@ -116,13 +116,12 @@ class PredictionSource(NamedTuple):
             isinstance(record := pipeline_record(each), dict) and record != pipeline_record([])
             for each in self.given
         )
-        table = (
-            self.given
-            if self.is_table
-            else pd.DataFrame([*map(pipeline_record, self.given)])
-            if is_from_a_pipeline
-            else as_frame(self.given)
-        )
+        if self.is_table:
+            table = self.given
+        elif is_from_a_pipeline:
+            table = pd.DataFrame([*map(pipeline_record, self.given)])
+        else:
+            table = as_frame(self.given)
         sheet = options.open(table, [self.id_column], by_word=by_word)
         sheet.path = self.given if isinstance(self.given, Path) else Path(self.name)
         return sheet

@@ -118,19 +118,14 @@ def _measured(answers: Answers, contest: Contest, metric: str) -> dict[str, Any]
     leads = gaps | {
         (second, first): Figure(-gap, -high, -low) for (first, second), (gap, low, high) in gaps.items()
     }
-    ranking = sorted(
-        scores, key=lambda name: -sum(gap.estimate for pair, gap in leads.items() if pair[0] == name)
-    )
+    total_lead = {
+        name: sum(gap.estimate for pair, gap in leads.items() if pair[0] == name) for name in scores
+    }
+    ranking = sorted(scores, key=lambda name: -total_lead[name])
     # The gaps are measured far better than each score, so the scores are made to differ by just those.
     level = np.mean([score.estimate for score in scores.values()])
     for name, score in scores.items():
-        estimate = float(
-            np.clip(
-                level + sum(gap.estimate for pair, gap in leads.items() if pair[0] == name) / len(scores),
-                0,
-                1,
-            )
-        )
+        estimate = float(np.clip(level + total_lead[name] / len(scores), 0, 1))
         scores[name] = Figure(estimate, min(score.low, estimate), max(score.high, estimate))
     verdict = _verdict(state, metric, {name: scores[name] for name in ranking}, leads, count)
     return {
