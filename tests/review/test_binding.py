@@ -15,6 +15,8 @@ from PIL import Image
 from experiments.papers.made_data import made_images
 from ifnoise_jax import audit_labels
 from ifnoise_jax.audit.review import teaching
+from ifnoise_jax.audit.review.reviews import Reviews
+from ifnoise_jax.audit.store.state import load_state
 from tests.helpers import blobs, flipped
 
 SEEDS = st.integers(0, 99)
@@ -122,15 +124,21 @@ def reviewed(table, folder, count=40, **flags):
     return run.review(run.queue[:count].assign(true_label=lambda sheet: sheet["given_label"]))
 
 
+def sampling_weights(folder):
+    return Reviews(folder, load_state(folder)).read().sample.weights
+
+
 def test_the_measure_survives_other_flags_but_not_next_months_file(tmp_path, no_teaching):
     table = examples(150).drop(columns="truth")
-    before = reviewed(table, tmp_path).metrics
+    reviewed(table, tmp_path)
+    before = sampling_weights(tmp_path)
     same = audit_labels(
         table[::-1].assign(note="x"), "label", id="ticket", ignore=["x2"], out=tmp_path, overwrite=True
     ).metrics
-    assert same["reviewed"] == 40 and same["wrong_share_interval"] == pytest.approx(
-        before["wrong_share_interval"]
-    )
+    assert same["reviewed"] == same["sampled"] == 40
+    # The interval also draws on the model, which has changed. The sample has not.
+    assert sampling_weights(tmp_path)[::-1] == pytest.approx(before)
+    assert same["wrong_share_interval"][0] == 0 < same["wrong_share_interval"][1] < 0.1
     later = examples(150, 500).drop(columns="truth").assign(ticket=range(150))
     other = audit_labels(later, "label", id="ticket", out=tmp_path, overwrite=True).metrics
     assert (other["reviewed"], other["unused_answers"], other["wrong_share_interval"]) == (0, 40, None)
