@@ -1,118 +1,19 @@
-"""The review page: its server's guards, and a real browser on a real process."""
+"""The review page, in a real browser on a real process."""
 
 import http.client
-import json
 import os
-import socket
 import subprocess
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
-from PIL import Image
 
-from experiments.papers.made_data import made_images
 from ifnoise_jax import audit_labels, load_run
-from ifnoise_jax.audit.review.server import application
-from ifnoise_jax.audit.review.session import Session
 from ifnoise_jax.audit.store.folder import locked
-from tests.helpers import blobs, flipped, start_python, tickets
+from tests.helpers import start_python
+from tests.review.helpers import ATTACK, logged
 from tests.tasks.made import answer_pairs, rated_rows, sentences, tagged_rows, write_conll
 
-ATTACK = "<img src=x onerror=\"document.title='ran'\">"
-
-
-@pytest.fixture
-def texts(tmp_path, no_fitting):
-    table = pd.DataFrame(tickets(300))
-    table["text"] += f" {ATTACK}"
-    return audit_labels(
-        table.assign(other=table["label"][::2]), ["label", "other"], out=tmp_path / "run"
-    ).folder
-
-
-@pytest.fixture
-def photos(tmp_path, no_fitting):
-    images, truth = made_images(360, 12, 16)
-    for row, label in enumerate(flipped(truth.astype(int), 0.3)):
-        (tmp_path / "photos" / f"kind {label:02}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(images[row]).save(tmp_path / "photos" / f"kind {label:02}" / f"{row}.png")
-    return audit_labels(
-        tmp_path / "photos", pixels=True, method="auto", image_size=8, out=tmp_path / "run"
-    ).folder
-
-
-@pytest.fixture
-def hundred(tmp_path, no_fitting):
-    features, truth = blobs(600, classes=100, width=12, gap=10)
-    names = np.array(
-        [
-            f"{colour} {thing}"
-            for colour in ["sky", "kiwi", "umber", "red", "tan", "ash", "jade", "plum", "rosé", "gold"]
-            for thing in ["sock", "kite", "urn", "cup", "hat", "pen", "jar", "mat", "bag", "box"]
-        ]
-    )
-    table = pd.DataFrame(features).assign(
-        first=names[truth], second=names[flipped(truth)], third=names[truth]
-    )
-    return audit_labels(table, ["first", "second", "third"], out=tmp_path / "run").folder
-
-
-def logged(folder):
-    entries = map(json.loads, Path(folder, "reviews.jsonl").read_text().splitlines())
-    return [(entry["id"], entry["true_label"] or entry["answer"]) for entry in entries if "answer" in entry]
-
-
-def test_the_server_answers_only_its_own_page(texts):
-    client, own = application(Session(texts, "Al", dict), "secret").test_client(), "http://127.0.0.1:8123"
-
-    def status(path="/secret/answers", answer={}, data=None, **headers):  # noqa: B006
-        body = data or json.dumps({"answers": [{"key": "k", "row": 0, "label": 1} | answer]})
-        return client.post(path, base_url=own, data=body, headers=headers).status_code
-
-    assert status("/other/answers") == status("/answers") == 403
-    assert (
-        status(Host="elsewhere.test:8123")
-        == status(Origin="http://elsewhere.test")
-        == status(Origin="null")
-        == 403
-    )
-    assert "prints a new one" in client.get("/other/", base_url=own).text
-    odd = ({"row": 300}, {"label": 3}, {"row": -1}, {"row": "0"}, {"replaces": 1}, {"key": None})
-    assert {status(answer=each) for each in odd} | {
-        status(data=each) for each in ("[" * 100_000, "[]", "{")
-    } == {400}
-    for path in (
-        "/secret/../config.json",
-        "/secret/assets/..",
-        "/secret/config.json",
-        "/secret/picture/0/0/full",
-    ):
-        assert client.get(path, base_url=own).status_code in (403, 404)
-    assert logged(texts) == [] and status(Origin=own) == status() == 200 and logged(texts) == [("1", "bug")]
-
-
-def test_two_servers_ask_different_rows_and_neither_undoes_the_others_answer(photos):
-    first, second = Session(photos, "Al", dict), Session(photos, "Bo", dict)
-    one, other = first.next_question("a", [])["question"], second.next_question("b", [])["question"]
-    assert one["row"] != other["row"] and one["suggested"] is None
-    first.record([{"key": "k1", "row": one["row"], "label": 0, "round": one["round"]}])
-    assert second.record([{"key": "k2", "row": one["row"], "label": 1, "replaces": ["k1"]}])["disputed"] == 1
-    assert [[each["reviewer"] for each in answers] for answers in first.disputes()] == [["Al", "Bo"]]
-    assert (
-        first.record([{"key": "k3", "row": one["row"], "label": 1, "settles": ["k1", "k2"]}])["disputed"] == 0
-    )
-
-
-def test_the_grid_offers_every_flagged_image(photos):
-    grid, run = Session(photos, "Al", dict).grid(), load_run(photos)
-    assert sum(len(each["rows"]) for each in grid["confusions"]) == run.metrics["flagged"] > 0
-
-
-def test_a_busy_port_is_named(texts, refused):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "another program is using it" in refused("review", texts, "--port", taken.getsockname()[1])
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -157,7 +58,6 @@ def shown_id(page):
     return page.inner_text("#place").partition("id ")[2].partition(".")[0]
 
 
-@pytest.mark.slow
 def test_a_text_table_by_keyboard_through_a_reload_a_change_of_mind_and_a_kill(texts, opened):
     queue = load_run(texts).queue
     ids, given = list(queue["id"]), list(queue["given_label"])
@@ -195,7 +95,6 @@ def test_a_text_table_by_keyboard_through_a_reload_a_change_of_mind_and_a_kill(t
     assert page.inner_text("#place") == place and len(logged(texts)) == 27
 
 
-@pytest.mark.slow
 def test_inputs_during_a_stalled_save_or_a_refit_answer_nothing(texts, opened):
     _, page = opened(texts)
     stalled, first = [], shown_id(page)
@@ -229,7 +128,6 @@ def test_inputs_during_a_stalled_save_or_a_refit_answer_nothing(texts, opened):
     assert connection.getresponse().status == 413  # before any of the body is sent
 
 
-@pytest.mark.slow
 def test_two_tabs_get_different_rows_and_each_undoes_its_own(texts, opened):
     _, one = opened(texts)
     _, other = opened(one.url)
@@ -244,7 +142,6 @@ def test_two_tabs_get_different_rows_and_each_undoes_its_own(texts, opened):
     )
 
 
-@pytest.mark.slow
 def test_a_hundred_classes_at_a_phones_width(hundred, opened):
     _, page = opened(hundred, width=375)
     buttons = page.locator("#classes button")
@@ -261,7 +158,6 @@ def test_a_hundred_classes_at_a_phones_width(hundred, opened):
     assert [label for _, label in logged(hundred)] == ["sky urn", "kiwi cup"]
 
 
-@pytest.mark.slow
 def test_a_grid_of_images(photos, opened):
     _, page = opened(photos)
     assert page.eval_on_selector("#example img", "image => image.naturalWidth") == 16
@@ -282,7 +178,6 @@ def test_a_grid_of_images(photos, opened):
     assert page.inner_text("#estimate").endswith("1 reviewed, 0 changed.")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("count", [3, 100])
 def test_tags_are_switched_by_key_and_by_search(count, tmp_path, opened):
     names = [f"tag {number:03}" for number in range(count - 1)] + [ATTACK]
@@ -302,7 +197,6 @@ def test_tags_are_switched_by_key_and_by_search(count, tmp_path, opened):
     assert "You said no tags" in page.inner_text("#entries li") and page.title() == "Review: data"
 
 
-@pytest.mark.slow
 def test_spans_are_marked_by_keyboard_and_by_touch(tmp_path, opened):
     rows = [[(ATTACK, "O", "O"), *row] for row in sentences(60, missing=0.1, length=30)]
     run = audit_labels(write_conll(tmp_path / "a.conll", rows), encoder="none", out=tmp_path / "run")
@@ -343,7 +237,6 @@ def is_in_view(page, selector):
     return box["y"] >= -1 and box["y"] + box["height"] <= page.viewport_size["height"] + 1
 
 
-@pytest.mark.slow
 def test_a_word_typed_during_a_save_is_searched_whole_and_without_its_accents(hundred, opened):
     _, page = opened(hundred)
     stalled = []
@@ -359,7 +252,6 @@ def test_a_word_typed_during_a_save_is_searched_whole_and_without_its_accents(hu
     assert logged(hundred)[1][1] == "rosé jar" and "rosé jar" in page.inner_text("#last")
 
 
-@pytest.mark.slow
 def test_undo_takes_back_a_change_and_an_overruled_answer_says_so(texts, opened):
     _, page = opened(texts)
     first = shown_id(page)
@@ -385,7 +277,6 @@ def test_undo_takes_back_a_change_and_an_overruled_answer_says_so(texts, opened)
     assert {"sales"} == set(run.export()["corrected_label"]) - set(run.classes) and run.metrics["junk"] == 1
 
 
-@pytest.mark.slow
 def test_a_row_that_another_tab_took_is_not_asked_twice_and_a_restart_leads_back(texts, opened):
     server, one = opened(texts)
     skipped = shown_id(one)
@@ -409,7 +300,6 @@ def test_a_row_that_another_tab_took_is_not_asked_twice_and_a_restart_leads_back
         again.kill()
 
 
-@pytest.mark.slow
 def test_a_refit_waits_for_one_that_is_under_way(texts, opened):
     _, page = opened(texts)
     press(page, "1")
@@ -420,7 +310,6 @@ def test_a_refit_waits_for_one_that_is_under_way(texts, opened):
     assert "up to date" in page.inner_text("#refit-title")
 
 
-@pytest.mark.slow
 def test_a_span_is_what_was_clicked_and_a_draft_can_be_undone(tmp_path, opened):
     rows = sentences(60, missing=0, length=40)
     run = audit_labels(write_conll(tmp_path / "a.conll", rows), encoder="none", out=tmp_path / "run")
@@ -442,7 +331,6 @@ def test_a_span_is_what_was_clicked_and_a_draft_can_be_undone(tmp_path, opened):
     assert page.inner_text("#given") == before and logged(run.folder) == []
 
 
-@pytest.mark.slow
 def test_no_tag_moves_under_the_pointer(tmp_path, opened):
     table = tagged_rows(300, [f"tag {number:02}" for number in range(30)]).drop(columns="truth")
     _, page = opened(audit_labels(table, "tags", task="tags", id="id", out=tmp_path / "run").folder)
@@ -455,7 +343,6 @@ def test_no_tag_moves_under_the_pointer(tmp_path, opened):
     assert (switch.inner_text(), switch.bounding_box()) == before
 
 
-@pytest.mark.slow
 def test_a_rating_is_given_by_key_by_touch_and_by_typing(tmp_path, opened):
     run = audit_labels(rated_rows()[0], "stars", task="ratings", out=tmp_path / "run")
     _, page = opened(run.folder, 360, has_touch=True, is_mobile=True)
@@ -468,7 +355,6 @@ def test_a_rating_is_given_by_key_by_touch_and_by_typing(tmp_path, opened):
     assert [label for _, label in logged(run.folder)] == ["4", "2", "3.5"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("width", [360, 1200])
 def test_long_answers_change_sides_by_lot_and_open_at_their_top(width, tmp_path, opened):
     table, truth = answer_pairs(120, length=150)

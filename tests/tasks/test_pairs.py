@@ -36,6 +36,22 @@ def test_the_order_of_the_two_answers_changes_nothing(tmp_path):
     )
 
 
+def test_two_equal_answers_are_judged_alike_whichever_was_chosen(tmp_path):
+    twins = TABLE.assign(b=TABLE["b"].mask(TABLE.index < 10, TABLE["a"]))
+    first, second = (
+        audit_labels(
+            twins.assign(label=TABLE["label"].mask(TABLE.index < 10, side)),
+            "label",
+            task="pairs",
+            pair=["a", "b"],
+            encoder="none",
+            out=tmp_path / side,
+        )
+        for side in "ab"
+    )
+    assert doubts(first) == pytest.approx(doubts(second), abs=1e-6)
+
+
 def test_chat_messages_come_back_as_they_were_but_for_the_reviewed_choices(ifnoise):
     def chat(prompt, answer):
         return [{"role": "user", "content": prompt}, {"role": "assistant", "content": answer}]

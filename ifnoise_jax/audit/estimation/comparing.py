@@ -193,8 +193,9 @@ class Contest:
         return found and Figure._make(np.clip(found, 1 - len(names), 1).tolist())
 
 
-def answers_to_tell(gap: Figure, answers: int, most: int) -> int | None:
-    """How many more, if the gap is as estimated; None if the `most` that bear on it would not."""
+def answers_to_tell(gap: Figure, answers: int, differing: int, num_rows: int) -> int | None:
+    """How many more, if the gap is as estimated; None if all the `differing` rows would not."""
+    most = min(num_rows, int(differing / _ON_GAPS))
     deviation = (gap.high - gap.low) / 2 / -ndtri(_alpha_spent(answers) / 2)
     for total in range(answers + ROUND, most + ROUND, ROUND):
         if -ndtri(_alpha_spent(total) / 2) * deviation * np.sqrt(answers / min(total, most)) < abs(

@@ -11,7 +11,7 @@ import pandas as pd
 from ...errors import InputError
 from ..files.class_names import Classes
 from ..files.formats.conll import ConllSource
-from ..files.formats.json_records import pipeline_record
+from ..files.formats.json_records import is_pipeline_output, pipeline_record
 from ..files.sheets import Sheet, counted, folded, listed
 from ..files.values import filled_cells, numbers_of
 from ..files.voting import id_key
@@ -113,8 +113,7 @@ class PredictionSource(NamedTuple):
             self.reading, header_line=None, no_header=False, sheet=None, part=None, separator=None, words=None
         )
         is_from_a_pipeline = isinstance(self.given, list) and any(
-            isinstance(record := pipeline_record(each), dict) and record != pipeline_record([])
-            for each in self.given
+            isinstance(each, dict) or (is_pipeline_output(each) and each) for each in self.given
         )
         if self.is_table:
             table = self.given

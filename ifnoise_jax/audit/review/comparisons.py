@@ -52,12 +52,12 @@ def metric_of(state: State) -> tuple[Metric, str | None]:
     return Metric(name, positive), note
 
 
-def contest_of(state: State) -> Contest:
+def contest_of(state: State, metric: Metric) -> Contest:
     predicted = {name: _marks(state, labels) for name, labels in state.compared.items()}
     return Contest(
         predicted,
         _marks(state, state.given_units),
-        metric_of(state)[0],
+        metric,
         len(state.given),
         state.task.tags_words,
     )
@@ -90,7 +90,7 @@ def _verdict(
             None,
             f"Neither of {leader!r} and {rival!r} is better: they predict the same on every row.",
         )
-    if more := answers_to_tell(gap, answers, min(len(state.given), int(differing / 0.8))):
+    if more := answers_to_tell(gap, answers, differing, len(state.given)):
         return (
             None,
             more,
@@ -136,11 +136,16 @@ def _measured(answers: Answers, contest: Contest, metric: str) -> dict[str, Any]
     }
 
 
+def _by_given_labels(state: State, contest: Contest) -> dict[str, float]:
+    return {name: contest.by_given_labels(name, state.given != BLANK) for name in state.compared}
+
+
 def comparison_metrics(answers: Answers, queued: int) -> dict[str, Any]:
     state = answers.state
     names = list(state.compared)
-    contest = contest_of(state)
-    name, positive = contest.metric
+    metric, note = metric_of(state)
+    contest = contest_of(state, metric)
+    name, positive = metric
     positive_name = None if positive is None else state.task.types[positive]
     in_words = name.replace("f1", "F1") + (f" on {positive_name!r}" if positive_name else "")
     question = f"Which of {listed(names)} is better" if len(names) > 1 else f"The {in_words} of {names[0]!r}"
@@ -152,9 +157,7 @@ def comparison_metrics(answers: Answers, queued: int) -> dict[str, Any]:
         "metric": name,
         "positive": positive_name,
         "metric_in_words": in_words,
-        "scores_by_given_labels": {
-            each: contest.by_given_labels(each, state.given != BLANK) for each in names
-        },
+        "scores_by_given_labels": _by_given_labels(state, contest),
         **dict.fromkeys(("scores", "gaps", "leads", "winner", "more_answers", "wrong_share_interval")),
         "verdict": unknown,
         "reviewed": len(answers.reviewed),
@@ -162,14 +165,12 @@ def comparison_metrics(answers: Answers, queued: int) -> dict[str, Any]:
         "disputed": int(np.sum(answers.true_label == DISPUTED)),
         "queued": queued,
         "rows": len(state.given),
-        "remarks": [*filter(None, [metric_of(state)[1]]), *answers.notes],
+        "remarks": [note, *answers.notes] if note else list(answers.notes),
         **(_measured(answers, contest, in_words) or {}),
     }
     metrics |= {name: metrics["scores"], f"{name}_by_given_labels": metrics["scores_by_given_labels"]}
     if name != "accuracy":
-        contest.metric = Metric("accuracy")
-        metrics["accuracy"] = (_measured(answers, contest, "accuracy") or {}).get("scores")
-        metrics["accuracy_by_given_labels"] = {
-            each: contest.by_given_labels(each, state.given != BLANK) for each in names
-        }
+        by_accuracy = contest_of(state, Metric("accuracy"))
+        metrics["accuracy"] = (_measured(answers, by_accuracy, "accuracy") or {}).get("scores")
+        metrics["accuracy_by_given_labels"] = _by_given_labels(state, by_accuracy)
     return metrics

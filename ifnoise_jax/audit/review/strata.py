@@ -9,7 +9,7 @@ from ..estimation.sampling import Order, draw_order, sizes_for_doubt
 from ..files.added_columns import free_name
 from ..store.state import State
 from .answers import Answers
-from .comparisons import contest_of
+from .comparisons import contest_of, metric_of
 from .format_3 import is_of_table, is_older_round
 from .log import Entry, key_of
 from .order_entries import keyed, order_entry
@@ -23,7 +23,7 @@ def _new_order(answers: Answers, rows: np.ndarray, name: str, generator: np.rand
     state = answers.state
     rows = generator.permutation(rows)
     if state.compared:
-        sizes = contest_of(state).sizes()
+        sizes = contest_of(state, metric_of(state)[0]).sizes()
         ranked = rows[np.lexsort((state.given[rows], sizes[rows]))]
         order = draw_order(generator, ranked, sizes[ranked])
     else:

@@ -109,9 +109,13 @@ def with_records(sheet: Sheet, records: list[dict[str, Any]]) -> Sheet:
     return sheet
 
 
-def pipeline_record(row: Any) -> Any:
+def is_pipeline_output(row: Any) -> bool:
     """A `transformers` pipeline gives each row a list: of every label's score, or of its spans."""
-    if not isinstance(row, list) or not all(isinstance(each, dict) and "score" in each for each in row):
+    return isinstance(row, list) and all(isinstance(each, dict) and "score" in each for each in row)
+
+
+def pipeline_record(row: Any) -> Any:
+    if not is_pipeline_output(row):
         return row
     if row and all("label" in each for each in row):
         return {each["label"]: each["score"] for each in row} if len(row) > 1 else row[0]

@@ -18,6 +18,7 @@ from ...inference.fusion import as_probs, as_values, with_fused
 from ...report.audit import Audit
 from ...store.state import State
 from ...tasks.interface import Task
+from ...tasks.ratings.habits import habits_of
 from ...tasks.ratings.task import RatingTask
 from ..answers import DISPUTED, JUNK, Answers
 from ..corrections import Corrected
@@ -89,7 +90,7 @@ class GaussianEngine(Engine):
     def annotator_findings(
         self, task: Task, beliefs: Beliefs, votes: Votes, names: Sequence[str]
     ) -> Iterator[str]:
-        habits = cast(RatingTask, task).habits(beliefs, votes)
+        habits = habits_of(beliefs, votes, cast(RatingTask, task).tolerance)
         for habit in ("harsh", "lenient", "careless"):
             if raters := [name for name, own in zip(names, habits, strict=True) if habit in own]:
                 yield f"Raters who look {habit}, beside the others: {listed(raters)}."

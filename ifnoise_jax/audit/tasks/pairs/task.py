@@ -137,6 +137,12 @@ class PairTask(Task):
         first, second = (pd.util.hash_array(np.array(side, object)) for side in texts[1:])
         return dataclasses.replace(self, num_rows=len(rows), is_swapped=first > second)
 
+    def _with_twins_ordered(self, rows: Sheet, row: np.ndarray, choices: np.ndarray) -> Self:
+        """Two equal answers have no order of their own, so the one that has more votes stands first."""
+        _, first, second = (np.array(texts, object) for texts in self._texts(rows))
+        lead = np.bincount(row, 1.0 * (choices == 1) - (choices == 0), self.num_rows)
+        return dataclasses.replace(self, is_swapped=np.where(first == second, lead > 0, self.is_swapped))
+
     @classmethod
     def read_votes(cls, source: VoteSource) -> Voting:
         columns = pair_columns(source.rows, source.reading.pair)
@@ -161,6 +167,7 @@ class PairTask(Task):
         as_given = np.array(
             [choices[label] if choices[label] >= 0 else choice_of(label, columns) for label in found.label]
         )
+        task = task._with_twins_ordered(source.rows, np.asarray(found.row), as_given)
         return task.voting(
             found._replace(label=list(_swapped(as_given, task.is_swapped[found.row])[:, None])), verified
         )

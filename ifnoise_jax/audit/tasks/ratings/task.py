@@ -1,7 +1,4 @@
-"""A number for each row.
-
-A label's number is its place in a list of values, which grows as new ones are met.
-"""
+"""A number for each row."""
 
 from __future__ import annotations
 
@@ -24,15 +21,13 @@ from ...data.folds import Folds
 from ...data.labelled import Labelled
 from ...encoders.preprocessing import Preprocessing
 from ...files.formats.delimited import write_delimited
-from ...files.sheets import OwnVotes, Sheet, cell_text, counted, folded
-from ...files.values import are_plain_numbers, filled_cells, numbers_of, split_units
+from ...files.sheets import OwnVotes, cell_text, counted
+from ...files.values import are_plain_numbers, filled_cells
 from ...files.voting import require_votes
 from ...inference.beliefs import bounded_doubt
 from ...inference.fusion import as_probs, as_values, rating_beliefs
 from ...inputs.labels import votes_in
-from ...inputs.options import DataOptions
 from ...inputs.predictions import PredictionSource
-from ..codebook import PlainCodebook
 from ..interface import Task
 from ..records import (
     Columns,
@@ -46,6 +41,9 @@ from ..records import (
     Voting,
     Wording,
 )
+from .codebook import RatingCodebook
+from .habits import habits_of
+from .reading import ratings_in
 from .scale import Scale
 
 if TYPE_CHECKING:
@@ -55,47 +53,6 @@ if TYPE_CHECKING:
 
 _DIGITS = 4  # of a fused value, beyond the scale's unit
 _PRECISION = 40.0  # makes a soft cross-entropy the log-likelihood of an error of a typical size
-_LEAST_RATINGS = 20
-_MARKED_BIAS = 0.3  # of the tolerance
-_CARELESS = 1.5  # times the usual rater's deviation
-
-
-class RatingCodebook(PlainCodebook):
-    def __init__(self, task: RatingTask) -> None:
-        super().__init__(task, ())
-        self.values: list[float] = []
-        self._places: dict[float, int] = {}
-        self.numbers_of(task.known_values)
-
-    def numbers_of(self, values: np.ndarray) -> np.ndarray:
-        """-1 for NaN."""
-        with self._lock:
-            for value in np.unique(values[~np.isnan(values)]).tolist():
-                if self._places.setdefault(value, len(self.values)) == len(self.values):
-                    self.values.append(value)
-                    self.names.append(cell_text(value))
-        return np.array([self._places.get(value, BLANK) for value in values.tolist()], int)
-
-    def values_of(self, numbers: Any) -> np.ndarray:
-        return np.array([*self.values, np.nan])[np.maximum(numbers, BLANK)]
-
-
-def _numbers_in(cells: Sequence[Any], sheet: Sheet, lines: Sequence[int], reading: DataOptions) -> np.ndarray:
-    """NaN for a gap. A unit may follow a number, as in `4 stars`."""
-    column = Sheet(sheet.path, {"rating": cells}, [sheet.lines[line] for line in lines], sheet.separator)
-    filled = filled_cells(column, "rating")
-    filled = filled[~filled.str.lower().isin([*map(folded, reading.no_vote)])]
-    values = (
-        numbers_of(column, "rating", split_units(filled)[0], reading.conventions)
-        if len(filled)
-        else np.full(len(cells), np.nan)
-    )
-    if (is_odd := np.isnan(values[filled.index])).any():
-        raise InputError(
-            f"{filled.iloc[is_odd.argmax()]!r} on line {column.lines[filled.index[is_odd.argmax()]]} of "
-            f"{sheet.path} is no number; if it stands for no rating, name it with --no-vote"
-        )
-    return values
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -134,7 +91,7 @@ class RatingTask(Task):
 
     @functools.cached_property
     def codebook(self) -> RatingCodebook:
-        return RatingCodebook(self)
+        return RatingCodebook(self, self.known_values)
 
     def parse(self, text: str) -> np.ndarray | None:
         try:
@@ -151,16 +108,17 @@ class RatingTask(Task):
         return self.scale.standard(self.codebook.values_of(numbers))
 
     @property
-    def _tolerance(self) -> float:
+    def tolerance(self) -> float:
+        """In standard units."""
         return self.scale.tolerance / self.scale.unit * (1 + 1e-9)
 
     def differ(self, first: Any, second: Any) -> Any:
-        return ~(np.abs(self._standard(first) - self._standard(second)) <= self._tolerance)
+        return ~(np.abs(self._standard(first) - self._standard(second)) <= self.tolerance)
 
     def agreed(self, numbers: Sequence[int]) -> int | None:
         if len(set(numbers)) == 1:
             return numbers[0]
-        is_close = np.ptp(self._standard(numbers)) <= self._tolerance
+        is_close = np.ptp(self._standard(numbers)) <= self.tolerance
         return (
             int(self.codebook.numbers_of(self.codebook.values_of(numbers).mean(keepdims=True))[0])
             if is_close
@@ -180,7 +138,7 @@ class RatingTask(Task):
     @classmethod
     def read_votes(cls, source: VoteSource) -> Voting:
         found, verified = votes_in(source.sheet, source.columns, source.annotator, source.notes)
-        values = _numbers_in(found.label, source.sheet, found.row, source.reading)
+        values = ratings_in(found.label, source.sheet, found.row, source.reading)
         found = source.on_rows(
             OwnVotes.of(
                 [
@@ -235,9 +193,9 @@ class RatingTask(Task):
                 f"{sheet.path} must have a column of numbers, "
                 "called predicted_label or named with --predicted"
             )
-        values = np.append(
-            _numbers_in(sheet.cells[column], sheet, range(len(sheet)), source.reading), np.nan
-        )[source.lines(sheet)]
+        values = np.append(ratings_in(sheet.cells[column], sheet, range(len(sheet)), source.reading), np.nan)[
+            source.lines(sheet)
+        ]
         return self._probs_of(values), [source.ids[row] for row in np.flatnonzero(np.isnan(values))]
 
     def _probs_of(self, values: np.ndarray) -> np.ndarray:
@@ -260,7 +218,7 @@ class RatingTask(Task):
             as_values(probs),
             trusted,
             scale.step / scale.unit,
-            self._tolerance,
+            self.tolerance,
             scale.is_logarithmic * np.log(10) / scale.unit,
         )
 
@@ -292,11 +250,11 @@ class RatingTask(Task):
     def _chance_far_off(self, mean: np.ndarray, deviation: Any, standard: np.ndarray) -> np.ndarray:
         gap = standard - mean
         deviation = deviation + 1e-12
-        return ndtr((gap - self._tolerance) / deviation) + ndtr((-gap - self._tolerance) / deviation)
+        return ndtr((gap - self.tolerance) / deviation) + ndtr((-gap - self.tolerance) / deviation)
 
     def row_doubts(self, probs: np.ndarray, given: np.ndarray) -> np.ndarray:
         return np.nan_to_num(
-            self._chance_far_off(as_values(probs), self._tolerance / 2, self._standard(given))
+            self._chance_far_off(as_values(probs), self.tolerance / 2, self._standard(given))
         )
 
     def judge(self, beliefs: Beliefs, given: np.ndarray) -> Judgement:
@@ -306,7 +264,7 @@ class RatingTask(Task):
         assert fused
         standard = self._standard(given)
         if_ordinary = beliefs.credence * self._chance_far_off(fused.mean, fused.deviation, standard)
-        if_gross = np.abs(fused.if_gross - standard) > self._tolerance
+        if_gross = np.abs(fused.if_gross - standard) > self.tolerance
         doubt = (
             bounded_doubt(np.nan_to_num(fused.gross * if_gross + (1 - fused.gross) * if_ordinary))
             * (given >= 0)
@@ -334,20 +292,6 @@ class RatingTask(Task):
     def listing(self, judged: Judged) -> Listing:
         return super().listing(judged)._replace(names=[])
 
-    def habits(self, beliefs: Beliefs, votes: Votes) -> list[str]:
-        """Each rater's, in words, where their ratings are enough to show one."""
-        assert beliefs.fused
-        bias, _, deviation = beliefs.fused.raters
-        counts = np.bincount(votes.annotator, minlength=len(bias))
-        is_known = (counts >= _LEAST_RATINGS) & (len(bias) > 1)
-        usual = np.median(deviation[is_known]) if is_known.any() else 0
-        is_biased = is_known & (
-            np.abs(bias) > np.maximum(_MARKED_BIAS * self._tolerance, 3 * deviation / np.sqrt(counts.clip(1)))
-        )
-        is_careless = is_known & (deviation > _CARELESS * usual * (1 + 2 / np.sqrt(counts.clip(1))))
-        marks = {"harsh": is_biased & (bias < 0), "lenient": is_biased & (bias > 0), "careless": is_careless}
-        return [" and ".join(name for name, has in marks.items() if has[rater]) for rater in range(len(bias))]
-
     def skills(self, judged: Judged) -> Skills:
         from ..skills import Skills, measured_accuracies, shrunk_accuracies
 
@@ -369,7 +313,7 @@ class RatingTask(Task):
             "bias": bias,
             "scale": scale,
             "deviation": deviation,
-            "habit": self.habits(judged.beliefs, votes),
+            "habit": habits_of(judged.beliefs, votes, self.tolerance),
         }
         return Skills(counts, accuracy, measured, [None] * len(counts), [], more)
 
