@@ -31,18 +31,22 @@ def fit(seed, inputs, labels, true_labels, num_classes, steps=1000):
     correction = make_correction(
         "tv-if", num_classes=num_classes, steps=steps, batch_size=BATCH, num_rows=len(inputs)
     )
-    # The last layer's inputs must generalise from a few rows, so the weights decay strongly.
+    # The last layer's inputs must generalise from a few rows, so the inputs get noise and the weights decay.
+    scarcity = min(8 * inputs.shape[1] / len(inputs), 1)
     optimizer = optax.chain(
-        optax.add_decayed_weights(min(0.4 * inputs.shape[1] / len(inputs), 0.05)),
+        optax.add_decayed_weights(0.02 * scarcity),
         optax.sgd(optax.cosine_decay_schedule(0.015, steps), momentum=0.9),
     )
 
     @jax.jit
     def step(key, params, moments, state, inputs, labels, true_labels, rows):
+        noise_key, loss_key = jax.random.split(key)
+        noise = scarcity * jax.random.normal(noise_key, (BATCH, inputs.shape[1]))
+
         def loss(params):
-            logits, features = network.apply(params, inputs[rows])
+            logits, features = network.apply(params, inputs[rows] + noise)
             known = {"features": features, "rows": rows, "true_labels": true_labels[rows]}
-            return correction.loss(key, state, logits, labels[rows], **known)
+            return correction.loss(loss_key, state, logits, labels[rows], **known)
 
         gradients, state = jax.grad(loss, has_aux=True)(params)
         updates, moments = optimizer.update(gradients, moments, params)

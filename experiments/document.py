@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
+from .checks.drift import drift_sentence
 from .field.changes import change_tables
 from .field.coverage import coverage_tables
 from .field.fine_tuning import fine_tuning_table
@@ -24,7 +25,9 @@ from .papers.tables import (
 )
 from .papers.tuning import tuned
 from .peers.probabilities import probability_tables
+from .peers.speed import fit_speed_table
 from .speed.encoders import encoder_table
+from .speed.hosts import host_memory_sentence
 from .speed.pod import pod_table
 from .store import RESULTS, Store
 
@@ -92,7 +95,10 @@ def current_pages() -> dict[Path, str]:
         "fine-tuning": fine_tuning_table(),
         **rating_tables(),
         "encoders": encoder_table(),
+        "fit-speed": fit_speed_table(),
         "pod": pod_table(),
+        "hosts": host_memory_sentence(),
+        "drift": drift_sentence(),
         **dict(unlike_tables()),
         **dict(head_tables()),
         **dict(evidence_tables()),

@@ -29,7 +29,8 @@ from .sets import load_set
 from .simulated import Reviewer, unanswered
 
 SAMPLES = 300
-JUDGED = ("llm-stance", "llm-politeness", "llm-semeval", "news")
+_WITH_A_RARE_CLASS = "news-rare"
+JUDGED = ("llm-stance", "llm-politeness", "llm-semeval", "news", _WITH_A_RARE_CLASS)
 HABIT_SETS = ("labelme", "youtube", "hausa")
 _HABITS: dict[str, dict[str, Any]] = {
     "Lots of 20": {"lot": 20},
@@ -116,8 +117,8 @@ def _tally_rates(tally: Tally, side: str, answers: Answers, survey: Survey, trut
 
 def rates(folder: Path, name: str, seed: int, samples: int) -> dict[str, Any]:
     """With the rows that a run asks about, and with random gold rows, beside ppi_py on those."""
-    state, truth = _audited(folder, name, seed)
-    if name == "news":  # the last class is made rare: most of its rows join the first
+    state, truth = _audited(folder, name.removesuffix("-rare"), seed)
+    if name == _WITH_A_RARE_CLASS:  # the last class is made rare: most of its rows join the first
         is_moved = (truth == truth.max()) & (np.arange(len(truth)) % 12 > 0)
         truth = np.where(is_moved, 0, truth)
     generator = np.random.default_rng(seed)

@@ -30,10 +30,14 @@ def _linear() -> Builder:
 
 
 def _mlp(
-    width: Annotated[int, About("the first hidden layer's units", 2)] = 256, dropout: Dropout = 0.0
+    width: Annotated[int, About("the first hidden layer's units", 2)] = 256,
+    dropout: Dropout = 0.0,
+    jitter: Annotated[
+        float | None, About("Gaussian noise on the training inputs, in standard deviations", 0)
+    ] = None,
 ) -> Builder:
     """Two hidden layers, the second half as wide."""
-    return partial(Perceptron, hidden=(width, width // 2), dropout_rate=dropout)
+    return partial(Perceptron, hidden=(width, width // 2), dropout_rate=dropout, jitter=jitter or 0.0)
 
 
 def _cnn(

@@ -78,6 +78,15 @@ class Network(nn.Module):
         draws = jnp.concatenate([(words >> shift) & 255 for shift in (0, 8, 16, 24)], 1)[:, :size]
         return jnp.where(draws.reshape(inputs.shape) >= dropped, inputs * (256 / (256 - dropped)), 0)
 
+    @nn.nowrap
+    def jittered(self, inputs: Array, deviation: float, train: bool) -> Array:
+        """With Gaussian noise, from a key for each example."""
+        if not train or deviation == 0:
+            return inputs
+        keys = example_keys(self.make_rng("dropout"), len(inputs), self.axis_name)
+        noise = jax.vmap(lambda key: jax.random.normal(key, inputs.shape[1:], inputs.dtype))(keys)
+        return inputs + deviation * noise
+
 
 def exact_gelu(values: Array) -> Array:
     """Through erf, which XLA computes more quickly than the erfc in `jax.nn.gelu`."""

@@ -19,10 +19,11 @@ class Perceptron(Network):
 
     hidden: tuple[int, ...] = ()
     dropout_rate: float = 0.0
+    jitter: float = 0.0
 
     @nn.compact
     def __call__(self, inputs: Array, train: bool = False) -> Array:
-        values = flatten(self.scale(inputs))
+        values = self.jittered(flatten(self.scale(inputs)), self.jitter, train)
         for index, width in enumerate(self.hidden):
             values = self.dropout(
                 nn.relu(self.dense(values, width, f"hidden{index}")), self.dropout_rate, train

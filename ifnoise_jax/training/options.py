@@ -19,9 +19,20 @@ SCHEDULES: dict[str, Callable[[Array], Array]] = {
     "exponential": lambda done: 0.1**done,
 }
 _LEAST_STEPS = 1500
-_TAUGHT_DECAY = 0.4  # times the inputs' width over their rows
-_MAX_TAUGHT_DECAY = 0.05
+_SCARCE_ROWS = 8  # for each number of an input: so few get all of the next two
+_TAUGHT_DECAY = 0.02
+_TAUGHT_JITTER = 1.0
 _MUON_DECAY_FACTOR = 100  # its updates have unit size, so SGD's decay would be lost beside them
+
+
+def _scarcity(shape: tuple[int, ...]) -> float:
+    """From 0 to 1: how few the rows are for their width."""
+    return min(_SCARCE_ROWS * math.prod(shape[1:]) / shape[0], 1)
+
+
+def jitter_for_true_labels(shape: tuple[int, ...]) -> float:
+    """The mlp's. Noise on the inputs keeps it from learning the true rows by heart."""
+    return round(_TAUGHT_JITTER * _scarcity(shape), 2)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,12 +70,11 @@ class Options:
     def for_true_labels(self, shape: tuple[int, ...]) -> "Options":
         """The mlp's defaults, whose hidden layer must then generalise from a few rows.
 
-        With few rows for their width, the decay is strong enough to stand in for early stopping, so no
-        rows are held out.
+        With few rows for their width, the decay and the jitter stand in for early stopping, so no rows
+        are held out.
         """
-        wanted = _TAUGHT_DECAY * math.prod(shape[1:]) / shape[0]
-        decay = min(max(wanted, self.weight_decay), _MAX_TAUGHT_DECAY)
-        share = 0.0 if decay > _MAX_TAUGHT_DECAY / 2 else self.validation_share
+        decay = max(_TAUGHT_DECAY * _scarcity(shape), self.weight_decay)
+        share = 0.0 if _scarcity(shape) > 0.5 else self.validation_share
         return dataclasses.replace(self, weight_decay=decay, validation_share=share)
 
     def build_optimizer(self) -> optax.GradientTransformation:

@@ -22,12 +22,13 @@ from ..rows.arrays import PyTree, digest
 from ..runtime.compiling import jit_for_one_call
 from ..support.settings import declared_settings, settings_of
 from .augment import crop_and_flip
-from .options import Options
+from .options import Options, jitter_for_true_labels
 from .plan import StagePlan
 from .step import StepFunctions
 from .targets import Targets
 
-_SINCE_FORMAT_1 = ("margins", "shift", "mirror")  # recorded only when used, so that its runs still resume
+# These are recorded only when used, so that runs of that format still resume.
+_SINCE_FORMAT_1 = ("margins", "shift", "mirror", "jitter")
 
 
 class Setup(NamedTuple):
@@ -131,8 +132,10 @@ def resolve_setup(
             METHODS[method].image_options if isinstance(model, str) and MODELS[model].needs_images else {}
         )
     defaults = Options(**suited).scaled_to(shape[0])
+    taught = {}
     if targets and len(targets.true_rows) and model == "mlp":
         defaults = defaults.for_true_labels(shape)
+        taught = {"jitter": jitter_for_true_labels(shape)}
     if own_optimizer:  # it brings its own schedule
         defaults = dataclasses.replace(defaults, schedule="constant")
     options = Options(**settings_of(Options, {**dataclasses.asdict(defaults), **given}))
@@ -150,7 +153,7 @@ def resolve_setup(
         if len(shape) == 1:
             raise InputError(f"{model} takes one array; for a tree of inputs, give a module of your own")
         with_flips = METHODS[method].augmented_network if options.augment and isinstance(method, str) else {}
-        model_settings = settings_of(MODELS[model].build, {**with_flips, **given})
+        model_settings = settings_of(MODELS[model].build, {**with_flips, **taught, **given})
         architecture = {"name": model, "settings": model_settings, "precision": options.precision}
         module = build_module(model, model_settings, tuple(shape[1:]), num_classes, options.precision)
     else:

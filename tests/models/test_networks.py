@@ -9,8 +9,10 @@ from ifnoise_jax import load_model, train
 from ifnoise_jax.models.catalogue import build_module
 from ifnoise_jax.models.dinov2 import _bicubic
 from ifnoise_jax.models.pooling import max_pool, pooled_convolution
+from ifnoise_jax.models.small import Perceptron
 from ifnoise_jax.training.augment import crop_and_flip
 from ifnoise_jax.training.setup import choose, resolve_setup
+from ifnoise_jax.training.targets import Targets
 
 KEY = jax.random.key(0)
 
@@ -105,3 +107,24 @@ def test_a_mirroring_cnn_trains_alike_and_predicts_the_mean_of_both_sides(tmp_pa
 def test_tv_if_mix_mirrors_only_what_it_flips(given, expected):
     settings = resolve_setup(choose("tv-if-mix", None, given), (100, 32, 32, 3), 3).settings
     assert (settings["dropout"], settings.get("mirror")) == expected
+
+
+def test_jitter_is_noise_of_that_size_in_training_alone():
+    network = Perceptron(num_classes=2, jitter=0.5)
+    inputs = np.zeros((4000, 2), np.float32)
+    variables = network.init(jax.random.key(0), inputs)
+    variables["params"]["head"]["kernel"] = np.eye(2, dtype=np.float32)
+    noisy = network.apply(variables, inputs, train=True, rngs={"dropout": jax.random.key(1)})
+    assert np.std(noisy) == pytest.approx(0.5, abs=0.02) and not network.apply(variables, inputs).any()
+
+
+@pytest.mark.parametrize(
+    "known, width, given, jitter",
+    [(0, 50, {}, None), (9, 50, {}, 1), (9, 5, {}, 0.2), (9, 50, {"jitter": 0}, 0)],
+)
+def test_true_labels_bring_jitter_as_far_as_rows_are_scarce(known, width, given, jitter):
+    labels = np.arange(200) % 2
+    targets = Targets.of_shares(np.eye(2)[labels]).with_truth(np.where(np.arange(200) < known, labels, -1))
+    assert (
+        resolve_setup(choose("ce", "mlp", given), (200, width), 2, targets).settings.get("jitter") == jitter
+    )

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors import SafetensorError
@@ -36,18 +36,10 @@ from ..inputs.previews import Previews
 from ..store.network import load_network
 from ..tasks.catalogue import stored_task
 from ..tasks.interface import Task
-from ..tasks.records import Predicted
+from ..tasks.records import NewRows, Predicted
 
 if TYPE_CHECKING:
     from ..loading.training_data import OwnData
-
-
-class NewRows(NamedTuple):
-    features: Features
-    readable: np.ndarray
-    ids: list[str]
-    notes: list[str]
-    previews: Callable[[], Previews] | None = None
 
 
 def write_preprocessing(out: Path, data: "OwnData") -> None:

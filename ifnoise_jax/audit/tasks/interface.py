@@ -43,6 +43,7 @@ from .records import (
     Judgement,
     Learning,
     Listing,
+    NewRows,
     Predicted,
     Suspect,
     UnitLabels,
@@ -478,19 +479,22 @@ class Task(Units):
     def predict(self, model: Any, data: Any, options: FileOptions, as_conll: bool) -> Predicted:
         """New rows' labels, by a run's `Predictor`."""
         rows = model.read_rows(data, options)
-        task = dataclasses.replace(self, num_rows=len(rows.readable))
-        probs = model.probabilities(task, rows.features, rows.previews)
-        columns, labels = task.predicted(probs, model.thresholds)
+        return dataclasses.replace(self, num_rows=len(rows.readable)).predict_own(model, rows)
+
+    def predict_own(self, model: Any, rows: NewRows) -> Predicted:
+        """Those of the rows that this task is bound to."""
+        probs = model.probabilities(self, rows.features, rows.previews)
+        columns, labels = self.predicted(probs, model.thresholds)
 
         def where_readable(cells: list[Any]) -> list[Any]:
             return [cell if is_read else None for cell, is_read in zip(cells, rows.readable, strict=True)]
 
         return Predicted(
             {"id": rows.ids} | {name: where_readable(cells) for name, cells in columns.items()},
-            {name: where_readable(cells) for name, cells in task.probability_columns(probs).items()},
+            {name: where_readable(cells) for name, cells in self.probability_columns(probs).items()},
             rows.notes,
             where_readable(labels),
-            np.where(rows.readable[:, None], task.output_probabilities(probs), np.nan),
+            np.where(rows.readable[:, None], self.output_probabilities(probs), np.nan),
         )
 
     def exported(self, source: ExportSource, labels: np.ndarray) -> Edits:

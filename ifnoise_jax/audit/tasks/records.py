@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ...rows.features import Features
 from ...rows.labels import Votes
 from ..files.sheets import OwnVotes, Sheet
 from ..inputs.options import DataOptions
+from ..inputs.previews import Previews
 
 if TYPE_CHECKING:
     from ..estimation.survey import Survey
@@ -167,6 +169,14 @@ class Edits(NamedTuple):
     keeps_columns: bool = True
     swapped: Mapping[str, list[Any]] = {}  # own columns, with `Edit.KEEP` where a row stays
     is_unusable: Any = False  # [N]
+
+
+class NewRows(NamedTuple):
+    features: Features
+    readable: np.ndarray
+    ids: list[str]
+    notes: list[str]
+    previews: Callable[[], Previews] | None = None
 
 
 class Predicted(NamedTuple):

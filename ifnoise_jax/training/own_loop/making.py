@@ -1,7 +1,7 @@
 """`make_correction`: from a method's name and a run's sizes to a correction."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import jax
 import numpy as np
@@ -71,6 +71,14 @@ def _check_fit(stages: Stages, head: str) -> None:
         )
 
 
+@overload
+def make_correction(*, head: Literal["numbers"], axis_name: str | None = None) -> NumberCorrection: ...  # type: ignore[overload-overlap]
+
+
+@overload
+def make_correction(method: str | Method | Sequence[Stage] = "tv-if", **settings: Any) -> Correction: ...
+
+
 def make_correction(
     method: str | Method | Sequence[Stage] = "tv-if",
     *,
@@ -85,7 +93,7 @@ def make_correction(
     class_axis_name: str | None = None,
     compact: bool | None = None,
     **settings: Any,
-) -> Any:
+) -> Correction | NumberCorrection:
     """A method as pure functions, for a training loop of your own.
 
     Args:

@@ -43,6 +43,7 @@ from ..records import (
     Judgement,
     Learning,
     Listing,
+    NewRows,
     Predicted,
     UnitLabels,
     VoteSource,
@@ -385,17 +386,11 @@ class PairTask(Task):
         sheet = options.open(data, self.spelling["pair"], for_training=False)
         task = self._bound_to(sheet)
         applied = task.encode_new(sheet, model.preprocessing, options)
-        probs = model.probabilities(task, applied.features, lambda: task.previews(sheet, model.preprocessing))
-        columns, labels = task.predicted(probs, None)
         id_column = sheet.find(model.id_column or "id")
-        columns = {"id": sheet.text(id_column) if id_column else row_numbers(len(sheet))} | columns
-        return Predicted(
-            columns,
-            task.probability_columns(probs),
-            sheet.notes + applied.notes,
-            labels,
-            task.output_probabilities(probs),
-        )
+        ids = sheet.text(id_column) if id_column else row_numbers(len(sheet))
+        previews = functools.partial(task.previews, sheet, model.preprocessing)
+        rows = NewRows(applied.features, applied.readable, ids, sheet.notes + applied.notes, previews)
+        return task.predict_own(model, rows)
 
     def exported(self, source: ExportSource, labels: np.ndarray) -> Edits:
         """With `chosen` and `rejected`, as a DPO trainer reads them. It can use no tie."""
