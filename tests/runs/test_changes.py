@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import InputError, audit_labels, find_label_issues
+from ifnoise_jax.audit.inference.beliefs import Support
+from ifnoise_jax.audit.inference.support import SHOWN, with_review_support
+from ifnoise_jax.audit.tasks.classes.task import ClassTask
 from ifnoise_jax.label_models.dependence import copying_groups
 from ifnoise_jax.rows.labels import Votes
 from tests.helpers import blobs, flipped
@@ -126,3 +129,21 @@ def test_drift_is_reported_of_a_shift_and_not_of_another_draw(tmp_path):
     for name, batch in {"same": table[450:], "moved": table[450:].assign(x5=table["x5"] + 3)}.items():
         findings = run.check(batch, out=tmp_path / name).metrics["findings"]
         assert any("tell a new row" in each for each in findings) == (name == "moved")
+
+
+@pytest.mark.parametrize(
+    "mended, spoilt, is_shown, is_refuted",
+    [
+        (4, 0, False, False),
+        (5, 0, True, False),
+        (24, 12, True, False),
+        (0, 3, False, True),
+        (0, 0, False, False),
+    ],
+)
+def test_a_few_lucky_reviews_back_no_change_but_a_few_can_stop_one(mended, spoilt, is_shown, is_refuted):
+    true = np.repeat([1, 0, -1], [mended, spoilt, 1])
+    task = ClassTask(["a", "b"], len(true))
+    support = with_review_support(task, Support(floor=1.0), 0 * true, 1 + 0 * true, true)
+    assert (support.reviews >= SHOWN, support.floor == 0) == (is_shown, is_refuted)
+    assert support.spoil_rates[1] == pytest.approx(0.35 + (0.35 * 0.65 / 3) ** 0.5)

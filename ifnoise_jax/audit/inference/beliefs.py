@@ -23,9 +23,7 @@ class Support(NamedTuple):
     # By a unit's place in its example, and by class:
     is_distinct: np.ndarray = np.zeros(0, bool)  # [places x K]: its predictions mostly have its label
     refuted: np.ndarray = np.zeros(0, int)  # the kinds of change that reviews show to do harm
-    spoil_rates: np.ndarray = np.zeros(
-        0
-    )  # [places x K]: of the reviewed changes from a label, those that were wrong
+    spoil_rates: np.ndarray = np.zeros(0)  # [places x K]: how often a change from a label may be wrong
 
 
 class Fused(NamedTuple):

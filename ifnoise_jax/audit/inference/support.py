@@ -20,17 +20,23 @@ SHOWN = 0.9  # the probability at which a kind of evidence counts as shown
 # finding.
 _PRIOR_CREDENCE = 2 / 3
 _REVIEWS_TO_SETTLE = 10  # halve what is left of the doubt, since the recalibration then answers for it
-
-
-_PRIOR_SPOILT = (
-    0.7  # of the next: changes from a label that no review has tested are taken to spoil one in three
-)
+# Of each outcome. Real suggestions are seldom nearly all right, so three lucky reviews show nothing.
+_PRIOR_OUTCOMES = 4
+# Changes from a label that no review has tested are taken to spoil one in three.
+_PRIOR_SPOILT = 0.7
 _PRIOR_TESTED = 2.0
 
 
-def majority_probability(wins: float, losses: float) -> float:
-    """P(wins are the likelier), under a uniform prior: a Bayesian sign test."""
-    return float(1 - betainc(wins + 1, losses + 1, 0.5))
+def majority_probability(wins: float, losses: float, prior: float = 1) -> float:
+    """P(wins are the likelier), under a Beta(prior, prior): a Bayesian sign test."""
+    return float(1 - betainc(wins + prior, losses + prior, 0.5))
+
+
+def _cautious_spoil_rates(spoiling: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """A standard deviation above the Beta posterior's mean, since the worst of many classes is at stake."""
+    count = tested + _PRIOR_TESTED
+    mean = (spoiling + _PRIOR_SPOILT) / count
+    return mean + np.sqrt(mean * (1 - mean) / (count + 1))
 
 
 def class_keys(task: Units, classes: np.ndarray) -> np.ndarray:
@@ -136,7 +142,7 @@ def with_review_support(
     is_tested = task.any_by_row((suggested != given) & (true >= 0) & (given >= 0))
     mended = np.sum(is_tested & ~task.any_by_row(suggested != true))
     spoilt = np.sum(is_tested & ~task.any_by_row(given != true))
-    overall = majority_probability(mended, spoilt) if is_tested.any() else 0.0
+    overall = majority_probability(mended, spoilt, _PRIOR_OUTCOMES) if is_tested.any() else 0.0
 
     is_changed = is_tested[task.row_of_unit] & (suggested != given)
     kinds, kind = np.unique(change_keys(task, given, suggested)[is_changed], return_inverse=True)
@@ -146,7 +152,8 @@ def with_review_support(
     tested, spoiling = (
         np.bincount(kinds // task.num_classes, each, size) for each in (np.bincount(kind), wrong)
     )
-    spoil_rates = (spoiling + _PRIOR_SPOILT) / (tested + _PRIOR_TESTED)
+    spoil_rates = _cautious_spoil_rates(spoiling, tested)
     support = support._replace(reviews=overall, refuted=kinds[wrong > right + 1], spoil_rates=spoil_rates)
     # Reviews that speak against the suggestions outweigh the evidence that spoke for them.
-    return support._replace(floor=0.0, votes=0.0) if is_tested.any() and overall < 1 - SHOWN else support
+    is_refuted = majority_probability(spoilt, mended) > SHOWN
+    return support._replace(floor=0.0, votes=0.0) if is_refuted else support
