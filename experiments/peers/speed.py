@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ifnoise_jax import NoiseRobustClassifier, add_noise
 from ifnoise_jax.runtime.process import tune_process
@@ -15,7 +16,7 @@ from ..store import add_figures, load_figures
 from .tasks import TASKS
 from .tuned_logistic import cleaned, tuned_on
 
-_TURNS = 5
+_TURNS = 3
 
 
 def _digits() -> tuple[np.ndarray, np.ndarray]:
@@ -45,9 +46,11 @@ def _cleanlab(features: np.ndarray, labels: np.ndarray) -> None:
 
 
 def _seconds(fit: Callable[..., None], *data: np.ndarray) -> float:
-    began = time.perf_counter()
-    fit(*data)
-    return time.perf_counter() - began
+    """On one thread: with two, scikit-learn's thread pools wait on each other, which would flatter us."""
+    with threadpool_limits(1):
+        began = time.perf_counter()
+        fit(*data)
+        return time.perf_counter() - began
 
 
 def fit_speed_table() -> str:

@@ -1,3 +1,5 @@
+import chex
+import jax
 import numpy as np
 import pytest
 from scipy import sparse
@@ -13,8 +15,10 @@ from ifnoise_jax.audit.learners.linear import LinearLearner
 from ifnoise_jax.audit.learners.naive_bayes import NaiveBayesLearner
 from ifnoise_jax.audit.learners.sampled import SampledLearner
 from ifnoise_jax.audit.learners.scaling import scalings
+from ifnoise_jax.audit.learners.softmax import _forward_losses_and_gradients
 from ifnoise_jax.audit.learners.sparse import SparseLearner
 from ifnoise_jax.audit.learners.trees import TreesLearner
+from ifnoise_jax.core import forward_loss
 from ifnoise_jax.models.terms import scaled
 from ifnoise_jax.rows.features import Features
 from tests.helpers import blobs
@@ -106,3 +110,18 @@ def test_only_a_skewed_column_is_bent_and_it_becomes_its_logarithm():
     for column, wanted in zip(bent.T, (normal[:, 0], *values.T[1:]), strict=True):
         assert np.corrcoef(column, wanted)[0, 1] > 0.99
     assert "unskewed" not in scalings(normal)
+
+
+def test_the_written_out_gradient_is_that_of_the_forward_loss():
+    generator = np.random.default_rng(0)
+    logits = 8 * generator.standard_normal((2, 1, 5, 7), np.float32)
+    weights = generator.random((2, 7), np.float32)
+    likelihood = generator.random((1, 5, 7), np.float32) ** 8 + 1e-6
+
+    def loss(own, weights):
+        return weights @ jax.vmap(forward_loss, 1)(own[0], likelihood[0])
+
+    expected = jax.vmap(jax.value_and_grad(loss))(logits, weights)
+    chex.assert_trees_all_close(
+        _forward_losses_and_gradients(logits, weights, likelihood), expected, rtol=1e-5, atol=1e-5
+    )

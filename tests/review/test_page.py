@@ -20,7 +20,8 @@ pytestmark = pytest.mark.slow
 def opened(browser):
     servers, faults = [], []
 
-    def open_page(folder, width=1200, **device):
+    def open_page(folder, width=1200, stalled=None, **device):
+        """The first save is held back, in the list `stalled`."""
         if not isinstance(folder, str):
             servers.append(
                 start_python(
@@ -29,6 +30,8 @@ def opened(browser):
             )
         page = browser.new_page(viewport={"width": width, "height": 700}, **device)
         page.on("pageerror", lambda error: faults.append(error))
+        if stalled is not None:  # before the page loads, or a request could slip past
+            page.route("**/answers", lambda route: route.continue_() if stalled else stalled.append(route))
         page.goto(folder if isinstance(folder, str) else servers[-1].stdout.readline().split()[-1])
         page.wait_for_selector("body:not(.busy) #rows:visible")
         return servers[-1], page
@@ -96,16 +99,14 @@ def test_a_text_table_by_keyboard_through_a_reload_a_change_of_mind_and_a_kill(t
 
 
 def test_inputs_during_a_stalled_save_or_a_refit_answer_nothing(texts, opened):
-    _, page = opened(texts)
-    stalled, first = [], shown_id(page)
-    page.route("**/answers", lambda route: stalled.append(route))
+    stalled = []
+    _, page = opened(texts, stalled=stalled)
+    first = shown_id(page)
     for key in "1k2k":
         page.keyboard.press(key)
     page.wait_for_selector("#waiting:visible")
-    (route,) = stalled
-    route.abort()
+    stalled[0].abort()
     settled(page)
-    page.unroute("**/answers")
     click(page, "#retry")
     assert logged(texts) == [(first, "billing")] and not page.is_visible("#problem")
 
@@ -238,9 +239,8 @@ def is_in_view(page, selector):
 
 
 def test_a_word_typed_during_a_save_is_searched_whole_and_without_its_accents(hundred, opened):
-    _, page = opened(hundred)
     stalled = []
-    page.route("**/answers", lambda route: stalled.append(route), times=1)
+    _, page = opened(hundred, stalled=stalled)
     page.keyboard.press("Enter")
     page.wait_for_selector("#waiting:visible")
     page.keyboard.type("ro")

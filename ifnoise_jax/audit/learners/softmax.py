@@ -6,11 +6,11 @@ Only the loss is compiled. The products run in BLAS or SciPy, so no shape of fea
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.special import log_softmax
 
-from ...core import forward_loss
 from ...runtime.compiling import jit_for_tables
 from ...runtime.padding import bucket, pad_to
 from ..data.folds import NUM_FOLDS
@@ -28,12 +28,17 @@ _CURVATURE = 0.05  # a typical p (1 - p)
 def _forward_losses_and_gradients(
     logits: Array, fit_weights: Array, likelihood: Array
 ) -> tuple[Array, Array]:
-    """[F, units, K, N], [F, N], [units, K, N] -> each fit's loss [F], and its gradient by the logits."""
+    """[F, units, K, N], [F, N], [units, K, N] -> each fit's loss [F], and its gradient by the logits.
 
-    def loss(own: Array, weights: Array) -> Array:
-        return (weights * jax.vmap(jax.vmap(forward_loss, 1))(own, likelihood)).sum()
-
-    return jax.vmap(jax.value_and_grad(loss))(logits, fit_weights)
+    The gradient is the prediction less the posterior. Written out, it is several times quicker than JAX's.
+    """
+    odds = jnp.exp(logits - logits.max(2, keepdims=True))
+    joint = odds * likelihood
+    total = odds.sum(2, keepdims=True)
+    evidence = jnp.maximum(joint.sum(2, keepdims=True), 1e-30)
+    weights = fit_weights[:, None, None]
+    losses = (weights * jnp.log(total / evidence)).sum((1, 2, 3))
+    return losses, odds * (weights / total) - joint * (weights / evidence)
 
 
 @jit_for_tables
