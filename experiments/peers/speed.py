@@ -1,8 +1,8 @@
 """`auto`'s time beside that of cleanlab around a tuned logistic regression, taking turns in one process."""
 
-import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from ifnoise_jax import NoiseRobustClassifier, add_noise
 from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
+from ..speed.steps import alternate
 from ..store import add_figures, load_figures
 from .tasks import TASKS
 from .tuned_logistic import cleaned, tuned_on
@@ -45,14 +46,6 @@ def _cleanlab(features: np.ndarray, labels: np.ndarray) -> None:
     cleaned(scale(features), labels.astype(int), probs, 0, strength)
 
 
-def _seconds(fit: Callable[..., None], *data: np.ndarray) -> float:
-    """On one thread: with two, scikit-learn's thread pools wait on each other, which would flatter us."""
-    with threadpool_limits(1):
-        began = time.perf_counter()
-        fit(*data)
-        return time.perf_counter() - began
-
-
 def fit_speed_table() -> str:
     rows = [
         [name, f"{each['ours']:.2f}", f"{each['cleanlab']:.2f}", f"{each['ours'] / each['cleanlab']:.2f}"]
@@ -61,15 +54,21 @@ def fit_speed_table() -> str:
     return markdown_table(["Seconds", "`auto`", "cleanlab", "Ratio"], rows)
 
 
+def _repeated(fit: Callable[..., None], data: tuple[np.ndarray, np.ndarray], count: int) -> None:
+    for _ in range(count):
+        fit(*data)
+
+
 def main() -> None:
     tune_process()
     warnings.simplefilter("ignore")
-    sides = {"ours": _ours, "cleanlab": _cleanlab}
     for name, make in PROBLEMS.items():
         data = make()
-        turns = [[_seconds(fit, *data) for fit in sides.values()] for _ in range(1 + _TURNS)]
-        medians = np.median(turns[1:], 0)  # the first turn imports and compiles
-        add_figures("fit_speed", name, dict(zip(sides, medians.round(3).tolist(), strict=True)))
+        sides = {"ours": partial(_repeated, _ours, data), "cleanlab": partial(_repeated, _cleanlab, data)}
+        # With two threads, scikit-learn's pools wait on each other, which would flatter us.
+        with threadpool_limits(1):
+            times = alternate(sides, 1, _TURNS)
+        add_figures("fit_speed", name, {side: round(each["ms"] / 1000, 3) for side, each in times.items()})
 
 
 if __name__ == "__main__":

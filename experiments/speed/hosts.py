@@ -1,6 +1,5 @@
 """The peak memory of two processes that train on a folder of images and rank its labels, at two sizes."""
 
-import socket
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,7 +8,7 @@ from PIL import Image
 
 from ..papers.made_data import made_images
 from ..store import load_figures, save_figures
-from .measuring import IFNOISE, measure
+from .measuring import IFNOISE, free_address, measure
 
 _ROWS = (10_000, 100_000)
 _CLASSES = 100
@@ -24,13 +23,11 @@ def _write_images(folder: Path, count: int) -> None:
 
 
 def _peaks(count: int) -> list[float]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2) as pool:
         _write_images(Path(scratch, "images"), count)
         command = [*IFNOISE, "train", Path(scratch, "images"), "--out", Path(scratch, "run")]
         command += ["--method", "tv-if", "--model", "mlp", "--image-size", _PIXELS, "--epochs", 2]
-        command += ["--coordinator", address, "--processes", 2, "--process-id"]
+        command += ["--coordinator", free_address(), "--processes", 2, "--process-id"]
         return list(pool.map(lambda host: measure(*command, host)["peak_gb"], (0, 1)))
 
 

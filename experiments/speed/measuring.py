@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,12 @@ from pathlib import Path
 from typing import Any
 
 IFNOISE = (sys.executable, "-m", "ifnoise_jax")
+
+
+def free_address() -> str:
+    """For the coordinator of several processes on this machine."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return f"127.0.0.1:{server.getsockname()[1]}"
 
 
 def measure(

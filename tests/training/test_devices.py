@@ -1,4 +1,3 @@
-import socket
 import subprocess
 from pathlib import Path
 
@@ -10,17 +9,13 @@ from PIL import Image
 
 from experiments.checks.kills import kill_after
 from experiments.papers.made_data import made_images
+from experiments.speed.measuring import free_address
 from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.methods import METHODS
 from tests.helpers import ROOT, metrics_of, read_rows, run_python, start_python
 from tests.training import short_runs
 
 pytestmark = pytest.mark.slow
-
-
-def free_address():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return f"127.0.0.1:{server.getsockname()[1]}"
 
 
 def assert_as_on_one_device(path, methods):
