@@ -24,7 +24,7 @@ from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
-from .parts import case_of
+from .cases import case_of
 from .sets import SETS, load_set
 from .simulated import answered, unanswered
 
@@ -51,7 +51,7 @@ def _real(name: str, folder: Path, generator: np.random.Generator, count: int | 
     return rows.sample(count, random_state=generator) if count else rows, flags | {"id": "id"}
 
 
-def _table(name: str, rate: float, count: int, folder: Path, generator: np.random.Generator) -> Case:
+def flipped_table(name: str, rate: float, count: int, folder: Path, generator: np.random.Generator) -> Case:
     rows = pd.read_csv(folder / "tables" / f"{name}.csv", dtype=str).sample(count, random_state=generator)
     names, truth = np.unique(rows["label"], return_inverse=True)
     shifts = generator.integers(1, len(names), count) * (generator.random(count) < rate)
@@ -68,9 +68,11 @@ def _rare(folder: Path, generator: np.random.Generator) -> Case:
 
 
 CASES: dict[str, dict[str, Callable[[Path, np.random.Generator], Case]]] = {
-    "clean tables": {name: functools.partial(_table, name, 0, _TABLE_ROWS) for name in _TABLES},
-    "clean tables, 400 rows": {name: functools.partial(_table, name, 0, _PART) for name in _TABLES},
-    "tables, 15% flipped": {name: functools.partial(_table, name, 0.15, _TABLE_ROWS) for name in _TABLES},
+    "clean tables": {name: functools.partial(flipped_table, name, 0, _TABLE_ROWS) for name in _TABLES},
+    "clean tables, 400 rows": {name: functools.partial(flipped_table, name, 0, _PART) for name in _TABLES},
+    "tables, 15% flipped": {
+        name: functools.partial(flipped_table, name, 0.15, _TABLE_ROWS) for name in _TABLES
+    },
     "`bank`, 5% positive": {f"draw {draw}": _rare for draw in range(_RARE_DRAWS)},
     "real sets, 400 rows": {
         name: functools.partial(_real, name, count=_PART) for name in (*_FIELD, *_MARKED)
@@ -100,10 +102,14 @@ def _label_figures(state: State, truth: np.ndarray, labels: np.ndarray) -> dict[
     return {"gain": round(100 * gain, 2), "class_loss": round(100 * worst, 1)}
 
 
+def true_rows(state: State) -> np.ndarray:
+    return state.task.codebook.of_rows(getattr(state.truth, "labels", state.truth))
+
+
 def measure(state: State, seed: int, reviews: Sequence[int] = REVIEWS) -> dict[str, Any]:
     """ "Unchecked" takes every disagreement that the fit calls noise for noise."""
     task = state.task
-    truth = task.codebook.of_rows(getattr(state.truth, "labels", state.truth))
+    truth = true_rows(state)
     first = conclude(unanswered(state), seed, "")
     conclusions = {0: first}
     for count, before in ((16, 0), (100, 0), (200, 100)):

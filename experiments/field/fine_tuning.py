@@ -22,8 +22,7 @@ from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
-from .parts import case_of
-from .sets import load_set
+from .cases import score_of, scored_case
 
 SETS = (
     "trec",
@@ -45,25 +44,10 @@ REVIEWS = 200
 
 
 def _trained(folder: Path, name: str, seed: int, out: Path, is_development: bool) -> tuple[Run, pd.Series]:
-    """With each row's truth, by id.
-
-    In development, a fifth of the training rows stands in for the test set.
-    """
-    if name == "crowd":
-        rows, test, flags = case_of(folder, name, is_development)
-    else:
-        data = load_set(folder / "field" / name)
-        if is_development:
-            data = data.part(4 * len(data.rows) // 5, np.random.default_rng(seed))
-        rows = data.rows.assign(truth=data.truth.to_numpy())
-        test = data.test_rows.assign(truth=data.test_truth)
-        flags = {"votes": data.votes, "annotator": "annotator"}
+    """With each row's truth, by id."""
+    rows, test, flags = scored_case(folder, name, seed, is_development)
     run = audit_labels(rows, "label", id="id", truth="truth", test=test, seed=seed, out=out, **flags)
     return run, pd.Series(rows["truth"].to_numpy(), rows["id"].astype(str))
-
-
-def _score(metrics: dict[str, Any]) -> float:
-    return round(100 * metrics["test_f1" if "test_f1" in metrics else "test_accuracy"], 2)
 
 
 def _plain(run: Run, truth: pd.Series, seed: int) -> Iterator[float]:
@@ -88,7 +72,7 @@ def _plain(run: Run, truth: pd.Series, seed: int) -> Iterator[float]:
         )
         with tempfile.TemporaryDirectory() as scratch:
             params = fitted(backbone, params, sequences, lesson, Path(scratch), lambda steps: None)
-        yield _score(task.test_scores(backbone.logits(params, test), None, state.test.labels))
+        yield score_of(task.test_scores(backbone.logits(params, test), None, state.test.labels))
 
 
 def _fine_tuned(run: Run) -> dict[str, Any]:
@@ -97,9 +81,9 @@ def _fine_tuned(run: Run) -> dict[str, Any]:
     after = load_run(copy).fine_tune(anyway=True).metrics
     about = after.get("fine_tuned", {})
     return {
-        "auto": _score(before),
-        "tuned": _score(after),
-        "alone": _score(about["alone"]) if about else None,
+        "auto": score_of(before),
+        "tuned": score_of(after),
+        "alone": score_of(about["alone"]) if about else None,
         "ranking": [round(each["average_precision"], 4) for each in (before, after)],
         **{name: about.get(name, 0) for name in ("share", "review_share")},
         "seconds": after["seconds"],

@@ -5,10 +5,9 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ifnoise_jax import Run, audit_labels, find_label_issues
 from ifnoise_jax.audit.auto.recipe import offers_for
@@ -21,46 +20,11 @@ from ifnoise_jax.label_models.votes import NEVER
 from ifnoise_jax.runtime.process import tune_process
 
 from ..store import RESULTS, WORK, add_figures
+from .cases import Case, case_of
 from .part_tables import TAG_SETS, TOKEN_SETS
 from .simulated import Reviewer, unanswered
 
-_SAMPLES, _DEVELOPMENT_SHARE = 200, 0.8
-
-
-class _Case(NamedTuple):
-    rows: pd.DataFrame  # with an id and the truth, as a reviewer would type it
-    test: pd.DataFrame
-    flags: dict[str, Any]
-
-
-def read_sentences(path: Path) -> pd.DataFrame:
-    blocks = (block.strip("\n") for block in path.read_text("utf-8").split("\n\n"))
-    columns = (
-        [*zip(*(line.split("\t") for line in block.split("\n")), strict=True)] for block in blocks if block
-    )
-    found = [(list(words), " ".join(tags[0]), " ".join(tags[-1])) for words, *tags in columns]
-    return pd.DataFrame(found, columns=["tokens", "label", "truth"]).assign(id=range(1, len(found) + 1))
-
-
-def case_of(folder: Path, name: str, is_development: bool) -> _Case:
-    """In development, the last of the training rows stand in for the test set."""
-    if name in TAG_SETS:
-        folder, flags = folder / "tags/relations", {"task": "tags"}
-        rows, test = (
-            pd.read_csv(folder / f"{each}.csv", keep_default_na=False) for each in ("train", "test")
-        )
-        rows = rows.assign(label=rows["truth" if name == "truth" else "noisy"]).drop(columns="noisy")
-    else:
-        folder, flags = folder / "tokens" / ("workers" if name == "workers" else ""), {"task": "tokens"}
-        rows = read_sentences(folder / f"{ {'workers': 'train', 'true': 'crowd'}.get(name, name) }.conll")
-        rows, test = (
-            rows.assign(label=rows["truth"]) if name == "true" else rows,
-            read_sentences(folder / "test.conll"),
-        )
-    if is_development:
-        rows, test = rows[: (cut := int(_DEVELOPMENT_SHARE * len(rows)))], rows[cut:]
-    votes = {"votes": folder / "votes.csv", "annotator": "annotator"} if name in ("votes", "workers") else {}
-    return _Case(rows, test, flags | votes)
+_SAMPLES = 200
 
 
 def plain_member(state: State, labels: np.ndarray, seed: int) -> tuple[Member, np.ndarray]:
@@ -146,7 +110,7 @@ def _coverage(state: State, truth: np.ndarray, seed: int) -> dict[str, float]:
     return {"held after 100": held[0] / _SAMPLES, "held after 200": held[1] / _SAMPLES}
 
 
-def _standing(run: Run, case: _Case, wrong: np.ndarray) -> dict[str, Any]:
+def _standing(run: Run, case: Case, wrong: np.ndarray) -> dict[str, Any]:
     """Reviewed rows are left out of the ranking, which they would flatter."""
     metrics, lines = run.metrics, run.issues.groupby("id")
     rows = (
@@ -163,7 +127,7 @@ def _standing(run: Run, case: _Case, wrong: np.ndarray) -> dict[str, Any]:
     return _test_scores(metrics) | ranked | {name: metrics[name] for name in own}
 
 
-def _measured(case: _Case, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
+def _measured(case: Case, seed: int, out: Path) -> Iterator[tuple[str, Any]]:
     run = audit_labels(
         case.rows, "label", id="id", truth="truth", test=case.test, seed=seed, out=out, **case.flags
     )

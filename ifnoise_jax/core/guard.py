@@ -67,7 +67,7 @@ def _classes_found(tally: Tally) -> Array:
 
 
 def _own_floors(tally: Tally, novelty: Array) -> Array:
-    """[K]: the line through each class's two halves, at u = 0, less a margin for chance.
+    """[K]: each class's sure disagreement, as far as the line through its two halves shows a floor at u = 0.
 
     It counts only for a class whose label other classes' sure rows hardly ever get. An outcome that is
     hard to foretell has a flat line too, but its labels turn up everywhere.
@@ -76,9 +76,11 @@ def _own_floors(tally: Tally, novelty: Array) -> Array:
     sure_rate = 1 - tally.sure.diagonal() / (sure_rows + 1e-6)
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
+    deviation = 0.5 / jnp.sqrt(novelty * sure_rows + 1e-6)
+    shown = jax.nn.relu(jnp.tanh(normal_log_odds((limit - _FLOOR_SHARE * sure_rate) / deviation) / 2))
     strays = (tally.sure.sum(0) - tally.sure.diagonal()) / (tally.labelled + 1e-6)
     stands_apart = jnp.clip(1.5 * (1 - strays / _MAX_STRAYS), 0, 1)
-    return stands_apart * jnp.clip(limit - 0.3 / jnp.sqrt(novelty * sure_rows + 1e-3), 0, 0.5)
+    return stands_apart * shown * jnp.clip(sure_rate, 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:

@@ -125,7 +125,7 @@ def with_support(task: Units, beliefs: Beliefs, votes: Votes) -> Beliefs:
     shown = np.maximum.reduce(
         [support.floor * ~is_blurred, np.full(task.num_rows, support.votes), is_disputed]
     )
-    credence = _PRIOR_CREDENCE + (1 - _PRIOR_CREDENCE) * shown
+    credence = np.maximum(shown, _PRIOR_CREDENCE)  # `shown` is a posterior, and has its prior in it
     return beliefs._replace(credence=credence[task.row_of_unit].astype(np.float32), support=support)
 
 

@@ -1,6 +1,6 @@
 """Every learner. A new one is a file, and a line in `LEARNERS`.
 
-The size of a problem sets each one's budget, and never which of them run.
+The size of a problem sets each one's budget. All run, unless theirs buys nothing.
 """
 
 import functools
@@ -18,12 +18,14 @@ from .naive_bayes import NaiveBayesLearner
 from .sampled import SampledLearner
 from .scaling import scalings
 from .sparse import SparseLearner
-from .trees import TreesLearner
+from .trees import TreesLearner, boosting_rounds
 
 # Budgets. Each larger one buys a little accuracy on large sets, for time in proportion or more.
 _MOST_ROWS = 40_000  # for the learners that are not linear in the features
 _LANDMARKS = 25_000  # times the classes
 _MOST_LANDMARKS = 1024
+_ROWS_A_LANDMARK = 4  # whitening them costs their cube
+_LANDMARKS_A_CLASS = 32
 _GAMMA_FACTORS = (0.5, 2.0)  # the kernel's gamma, times the features' total variance
 
 Members = dict[str, Member]
@@ -53,9 +55,15 @@ def _gaussian(training: TrainingSet, earlier: Members, likelihood: np.ndarray) -
     yield GaussianLearner(_linear_of(earlier).view, training)
 
 
+def _num_landmarks(num_rows: int, num_classes: int) -> int:
+    wanted = max(num_rows // _ROWS_A_LANDMARK, _LANDMARKS_A_CLASS * num_classes, _MOST_LANDMARKS // 4)
+    affordable = max(_LANDMARKS // num_classes, _MOST_LANDMARKS // 8)
+    return min(wanted, affordable, _MOST_LANDMARKS)
+
+
 def _kernel(training: TrainingSet, earlier: Members, likelihood: np.ndarray) -> Iterator[Learner]:
     """A narrower kernel is tried only where the boundaries clearly curve."""
-    count = int(np.clip(_LANDMARKS // training.num_classes, _MOST_LANDMARKS // 8, _MOST_LANDMARKS))
+    count = _num_landmarks(len(training.fold), training.num_classes)
     build = functools.partial(KernelLearner, scaling=_linear_of(earlier).view.basis, num_landmarks=count)
     for gamma_factor in [training.variants["kernel"]] if "kernel" in training.variants else _GAMMA_FACTORS:
         yield SampledLearner(training, _MOST_ROWS, functools.partial(build, gamma_factor=gamma_factor))
@@ -64,6 +72,8 @@ def _kernel(training: TrainingSet, earlier: Members, likelihood: np.ndarray) -> 
 
 
 def _trees(training: TrainingSet, earlier: Members, likelihood: np.ndarray) -> Iterator[Learner]:
+    if not boosting_rounds(training.num_classes):
+        return
     trees = SampledLearner(training, _MOST_ROWS, TreesLearner)
     best = min((each.fit for each in earlier.values()), key=lambda fit: fit.loss)
     if "trees" in training.variants or cast(TreesLearner, trees.inner).would_add_to(best, likelihood):

@@ -5,9 +5,7 @@ most when the rows are few and the labels bad.
 """
 
 import numpy as np
-from scipy.special import softmax
 
-from ...label_models.mixture import posterior_of
 from ...models.terms import Term
 from ...support.convergence import report_unconverged
 from ..data.folds import NUM_FOLDS
@@ -17,6 +15,7 @@ from .views import View
 _MAX_ITERATIONS = 9  # run to its end, EM would drift from the classes to any clusters
 _TOLERANCE = 0.02  # of the mean change in a row's responsibilities
 _SHRINKAGES = (0.05, 0.4, 0.8)
+_LOG_FLOOR = -27.0  # no class is less likely, so no product underflows
 
 
 def _solve_downdated(diagonal: np.ndarray, low_rank: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -29,6 +28,16 @@ def _solve_downdated(diagonal: np.ndarray, low_rank: np.ndarray, targets: np.nda
     scaled = low_rank / diagonal
     inner = np.eye(len(low_rank)) - scaled @ low_rank.T
     return targets / diagonal + np.linalg.solve(inner, scaled @ targets.T).T @ scaled
+
+
+def _e_step(logits: np.ndarray, likelihood: np.ndarray) -> np.ndarray:
+    """[F, K, N], [K, N] -> the responsibilities. In place, since with many classes it is most of a fit."""
+    joint = logits - logits.max(1, keepdims=True)
+    np.maximum(joint, _LOG_FLOOR, out=joint)
+    np.exp(joint, out=joint)
+    joint *= likelihood
+    joint /= joint.sum(1, keepdims=True)
+    return joint
 
 
 class GaussianLearner(Learner):
@@ -75,22 +84,19 @@ class GaussianLearner(Learner):
         return (weights.reshape(-1, weights.shape[2]) @ self.view.design).reshape(*weights.shape[:2], -1)
 
     def _solve(self, likelihood: np.ndarray, shrinkage: float) -> Fit:
-        num_rows, num_classes = likelihood.shape
-        by_class = np.ascontiguousarray(likelihood.T)[:, None]
-        evidence = np.broadcast_to(by_class, (num_classes, len(self._fit_weights), num_rows))
+        evidence = np.ascontiguousarray(likelihood.T)
         responsibilities = evidence / evidence.sum(0)
         for _ in range(_MAX_ITERATIONS):
             previous = responsibilities
-            weights = self._m_step(responsibilities.swapaxes(0, 1) * self._fit_weights, shrinkage)
+            weights = self._m_step(responsibilities * self._fit_weights, shrinkage)
             logits = self._logits(weights)
-            responsibilities = posterior_of(
-                softmax(logits, axis=1).swapaxes(0, 1) + np.float32(1e-12), evidence
-            )
-            if np.abs(responsibilities - previous).sum(0).mean() < _TOLERANCE:
+            responsibilities = _e_step(logits, evidence)
+            # Both sum to 1, so this is their L1 distance.
+            if 2 - 2 * np.minimum(responsibilities, previous).sum(1).mean() < _TOLERANCE:
                 break
         else:
             report_unconverged("EM of the Gaussian classes", _MAX_ITERATIONS)
-        held_out = logits[self._fold, :, np.arange(num_rows)]
+        held_out = logits[self._fold, :, np.arange(len(likelihood))]
         factor, loss = temperature_scaled(held_out, likelihood)
         return Fit(factor * held_out, loss, factor * weights, shrinkage)
 

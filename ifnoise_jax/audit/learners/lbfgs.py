@@ -12,7 +12,7 @@ import numpy as np
 from ...support.convergence import report_unconverged
 
 _MAX_ITERATIONS = 60  # a warm start needs far fewer, and a tiny penalty gains nothing out of fold from more
-_TOLERANCE = 5e-5  # of the relative decrease in the objective
+_TOLERANCE = 1e-3  # of the relative decrease in the objective; a closer fit is no better out of fold
 _HISTORY = 5
 _MAX_HALVINGS = 20
 _ARMIJO = 1e-4

@@ -16,11 +16,16 @@ _TREES = 80  # in one fit, over all classes
 _MOST_COLUMNS, _CUTS = 100, 3000  # places to split at, over all columns
 
 
+def boosting_rounds(num_classes: int) -> int:
+    """That the budget buys. A round has a tree for each class, or one for two classes."""
+    return _TREES // (1 if num_classes == 2 else num_classes)
+
+
 class TreesLearner(EstimatorLearner):
     def __init__(self, training: TrainingSet) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
 
-        rounds = max(_TREES // (1 if training.num_classes == 2 else training.num_classes), 1)
+        rounds = boosting_rounds(training.num_classes)
         boosting = HistGradientBoostingClassifier(
             learning_rate=min(0.5, 8 / rounds),
             max_iter=rounds,
