@@ -76,8 +76,9 @@ def _own_floors(tally: Tally, novelty: Array) -> Array:
     sure_rate = 1 - tally.sure.diagonal() / (sure_rows + 1e-6)
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
-    deviation = 0.5 / jnp.sqrt(novelty * sure_rows + 1e-6)
-    shown = jax.nn.relu(jnp.tanh(normal_log_odds((limit - _FLOOR_SHARE * sure_rate) / deviation) / 2))
+    distinct = novelty * sure_rows + 1e-6
+    excess = limit - _FLOOR_SHARE * sure_rate - 0.5 / distinct  # with the continuity correction
+    shown = jax.nn.relu(jnp.tanh(normal_log_odds(2 * excess * jnp.sqrt(distinct)) / 2))
     strays = (tally.sure.sum(0) - tally.sure.diagonal()) / (tally.labelled + 1e-6)
     stands_apart = jnp.clip(1.5 * (1 - strays / _MAX_STRAYS), 0, 1)
     return stands_apart * shown * jnp.clip(sure_rate, 0, 0.5)

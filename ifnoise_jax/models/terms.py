@@ -84,7 +84,7 @@ class Term(NamedTuple):
 
 def total_of(terms: Sequence[Sequence[str]], params: PyTree, features: Features) -> Any:
     """The logits. `terms` holds each one's kind and block."""
-    total = params["bias"]
+    total = params["bias"] + np.zeros((features.num_rows, 1), np.float32)  # there may be no term
     for index, (kind, block) in enumerate(terms):
         own = params[f"term{index}"]
         total = total + BASES[kind](own, features.block(block)) @ own["weights"]

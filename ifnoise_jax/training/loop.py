@@ -21,8 +21,7 @@ from ..rows.labels import Labels, SideEvidence
 from ..runtime.compiling import compiler_options
 from ..support.progress import ProgressBar
 from .checkpoints.fingerprint import own_parts, require_same_parts
-from .checkpoints.format_1 import guarded_leaves, is_before_the_guard
-from .checkpoints.older_guards import before_the_floor, with_the_floor
+from .checkpoints.restoring import restored
 from .checkpoints.saving import Checkpoints
 from .evaluation import (
     Evaluator,
@@ -384,27 +383,14 @@ class Loop:
         self.layout.require_agreement(step, "the processes see different checkpoints; share the run folder")
         if stored is None:
             return None
-        require_same_parts(stored[1].get("own_parts", {}), self._own_parts)
-        leaves = stored[0]
-        self.record = Record(**stored[1]["loop"])
-        learner = self.learners[self.record.stage]
+        leaves, about = stored
+        require_same_parts(about.get("own_parts", {}), self._own_parts)
+        index = about["loop"]["stage"]
+        learner = self.learners[index]
         blank = learner.method.init(self.key, learner.problem)
         shape = jax.eval_shape(learner.initial_state, self.initialize(self.key), blank)
-        has_no_floor = stored[1]["format_version"] < 3
-        if is_before_the_guard(stored[1]["identity"]):
-            leaves = guarded_leaves(leaves, shape, blank)
-            self.record.rescore(self.recipe[self.record.stage])
-            has_no_floor = False
-        if has_no_floor:
-            shape = shape._replace(method=before_the_floor(shape.method))
-        upgraded = functools.partial(with_the_floor, blank=blank) if has_no_floor else lambda same: same
-        if leaves["best"] and self.record.best_score is not None:
-            variables, method = jax.tree.unflatten(
-                jax.tree.structure((shape.variables, shape.method)), leaves["best"]
-            )
-            self.best = variables, upgraded(method)
-        state = jax.tree.unflatten(jax.tree.structure(shape), leaves["state"])
-        return self._placed(state._replace(method=upgraded(state.method)))
+        self.record, state, self.best = restored(leaves, about, self.recipe[index], shape, blank)
+        return self._placed(state)
 
 
 def _all_finite(tree: PyTree) -> bool:

@@ -103,8 +103,8 @@ def choose(method: Any, model: Any, given: Mapping[str, Any]) -> Choice:
     if isinstance(model, str):
         require_known("model", model, MODELS)
         owners.append(MODELS[model].build)
-    elif model is None:  # the data will choose between two networks that have the same settings
-        owners.append(MODELS["cnn"].build)
+    elif model is None:  # the data will choose between these
+        owners += [MODELS[name].build for name in ("mlp", "cnn")]
     declared = {
         name: setting for owner in (*owners, Options) for name, setting in declared_settings(owner).items()
     }
@@ -124,7 +124,9 @@ def resolve_setup(
 ) -> Setup:
     """Fills in the defaults that follow the data. `shape` is that of all the inputs."""
     method, model, given, own_optimizer, own_augment = choice
-    model = default_model(tuple(shape[1:])) if model is None else model
+    if model is None:
+        model = default_model(tuple(shape[1:]))
+        choose(method, model, given)  # the other default's settings are now refused
     suited = dict(MODELS[model].options if isinstance(model, str) else {})
     if isinstance(method, str):
         suited |= METHODS[method].options

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from ifnoise_jax import NoiseRobustClassifier, add_noise, audit_labels, load_model
+from ifnoise_jax.audit.auto.blend import WeightedMembers
 from ifnoise_jax.audit.learners import catalogue
 from tests.helpers import blobs, flipped
 
@@ -109,3 +110,18 @@ def test_near_copies_in_time_share_a_fold_and_other_neighbours_do_not(drifts, tm
     assert ("stretches of time" in metrics["findings"][0]) == drifts and (
         metrics["average_precision"] > 0.8 or not drifts
     )
+
+
+def test_a_blend_that_keeps_no_learner_predicts_the_classes_shares():
+    model = WeightedMembers([], np.zeros(0), np.log([0.25, 0.75])).model((3,))
+    rows = np.zeros((4, 3), np.float32)
+    np.testing.assert_allclose(model.predict_proba(rows), [[0.25, 0.75]] * 4, rtol=1e-6)
+    assert model.module.apply(model.variables, rows).shape == (4, 2)
+
+
+@pytest.mark.parametrize(
+    "rows, classes, count",
+    [(400, 2, 256), (2000, 2, 500), (2000, 26, 832), (50_000, 10, 1024), (50_000, 100, 250)],
+)
+def test_the_kernels_landmarks_follow_the_rows_and_the_classes(rows, classes, count):
+    assert catalogue._num_landmarks(rows, classes) == count

@@ -55,6 +55,14 @@ def test_a_networks_own_mistakes_are_not_noise_and_earn_no_trust(gap, share):
     assert evidence.trust.max() < 0.05
 
 
+@pytest.mark.parametrize("rows, least, most", [(20_000, 0.33, 0.45), (100, 0, 0.2)])
+def test_a_rare_classs_own_floor_is_corrected_as_far_as_its_rows_show_it(rows, least, most):
+    logits, _, truth = two_classes(gap=7, share=0.02, rows=rows)
+    labels = truth * (np.cumsum(truth) % 5 > 1)  # two in five are missed
+    transition = evidence_of(logits, labels).transition
+    assert least <= transition[1, 0] <= most and transition[0, 1] < 0.01
+
+
 def test_a_weak_network_is_told_from_a_strong_one_under_heavy_noise():
     weak, strong = two_classes(gap=0.4), two_classes(gap=5, flips=0.4)
     for logits, labels, _ in (weak, strong):

@@ -6,6 +6,7 @@ import pytest
 
 from experiments.papers.made_data import made_images
 from ifnoise_jax import load_model, train
+from ifnoise_jax.errors import InputError
 from ifnoise_jax.models.catalogue import build_module
 from ifnoise_jax.models.dinov2 import _bicubic
 from ifnoise_jax.models.pooling import max_pool, pooled_convolution
@@ -128,3 +129,10 @@ def test_true_labels_bring_jitter_as_far_as_rows_are_scarce(known, width, given,
     assert (
         resolve_setup(choose("ce", "mlp", given), (200, width), 2, targets).settings.get("jitter") == jitter
     )
+
+
+def test_a_setting_of_the_model_that_the_data_chooses_needs_no_model_named():
+    choice = choose("ce", None, {"jitter": "0.5"})
+    assert resolve_setup(choice, (200, 5), 2).settings["jitter"] == 0.5
+    with pytest.raises(InputError, match="jitter"):
+        resolve_setup(choice, (200, 28, 28, 1), 2)

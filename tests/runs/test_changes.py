@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
 from ifnoise_jax import InputError, audit_labels, find_label_issues
 from ifnoise_jax.audit.inference.beliefs import Support
@@ -52,7 +53,7 @@ def test_distinct_classes_are_mended_and_the_evidence_is_named(ifnoise):
 def test_a_persons_word_stands(tmp_path):
     table, truth = distinct(300)
     is_wrong = table["label"] != truth
-    is_verified = is_wrong & (table["id"] < 100)
+    is_verified = is_wrong & (table["id"] < 30)  # many more would show that the classes overlap
     run = audit_labels(
         table.assign(ok=np.where(is_verified, "yes", "")), "label", id="id", verified="ok", out=tmp_path
     )
@@ -147,3 +148,14 @@ def test_a_few_lucky_reviews_back_no_change_but_a_few_can_stop_one(mended, spoil
     support = with_review_support(task, Support(floor=1.0), 0 * true, 1 + 0 * true, true)
     assert (support.reviews >= SHOWN, support.floor == 0) == (is_shown, is_refuted)
     assert support.spoil_rates[1] == pytest.approx(0.35 + (0.35 * 0.65 / 3) ** 0.5)
+
+
+@pytest.mark.parametrize("floor, credence", [(0.2, 2 / 3), (0.62, 2 / 3), (0.85, 0.85), (1, 1)])
+def test_no_flag_is_surer_than_the_floor_that_it_rests_on(monkeypatch, floor, credence):
+    """The floor's prior probability is 0.62, so that much is no evidence."""
+    monkeypatch.setattr("ifnoise_jax.audit.inference.support.probability_of_floor", lambda *_: floor)
+    features, truth = blobs(600)
+    probs = softmax(features[:, :3], axis=1)
+    assert find_label_issues(probs, flipped(truth)).error_probability.max() == pytest.approx(
+        credence, abs=0.01
+    )

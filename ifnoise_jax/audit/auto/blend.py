@@ -60,12 +60,11 @@ class WeightedMembers(NamedTuple):
 
     def model(self, input_shape: tuple[int, ...], thresholds: np.ndarray | None = None) -> Model:
         terms = [learner.term(fit) for learner, fit in self.members]
-        bias = np.resize(self.bias, len(terms[0].bias)) if terms else self.bias  # an example's units share it
-        module, variables = summed(zip(self.weights, terms, strict=True), bias)
+        module, variables = summed(zip(self.weights, terms, strict=True), self.bias)
         if thresholds is not None:
             variables["params"][THRESHOLDS] = thresholds.astype(np.float32)
         architecture = {"name": SUM, "settings": {"terms": module.terms}, "precision": "float32"}
-        return Model(module, variables, input_shape, len(bias), architecture)
+        return Model(module, variables, input_shape, len(self.bias), architecture)
 
     def shares(self) -> list[dict[str, Any]]:
         return [

@@ -116,7 +116,8 @@ def _plain_probs(plain: Members, given: np.ndarray) -> np.ndarray:
 
 def _model(task: Task, blend: WeightedMembers, data: Labelled, posterior: np.ndarray) -> Model:
     thresholds = task.thresholds(blend.held_out_probs(), posterior) if blend.members else None
-    return blend.model(data.features.dense.shape[1:], thresholds)
+    bias = np.tile(blend.bias, task.units_per_example)
+    return blend._replace(bias=bias).model(data.features.dense.shape[1:], thresholds)
 
 
 def _training_set(

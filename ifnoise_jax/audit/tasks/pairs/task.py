@@ -133,16 +133,11 @@ class PairTask(Task):
     def _texts(self, rows: Sheet) -> PairTexts:
         return pair_texts(rows, self.spelling["pair"])
 
-    def _bound_to(self, rows: Sheet) -> Self:
-        texts = self._texts(rows)
-        first, second = (pd.util.hash_array(np.array(side, object)) for side in texts[1:])
-        return dataclasses.replace(self, num_rows=len(rows), is_swapped=first > second)
-
-    def _with_twins_ordered(self, rows: Sheet, row: np.ndarray, choices: np.ndarray) -> Self:
-        """Two equal answers have no order of their own, so the one that has more votes stands first."""
-        _, first, second = (np.array(texts, object) for texts in self._texts(rows))
-        lead = np.bincount(row, 1.0 * (choices == 1) - (choices == 0), self.num_rows)
-        return dataclasses.replace(self, is_swapped=np.where(first == second, lead > 0, self.is_swapped))
+    def _bound_to(self, rows: Sheet, lead: Any = 0) -> Self:
+        """Two equal answers have no order of their own, so the second's `lead` [N] in votes sets it."""
+        first, second = (pd.util.hash_array(np.array(side, object)) for side in self._texts(rows)[1:])
+        is_swapped = np.where(first == second, lead > 0, first > second)
+        return dataclasses.replace(self, num_rows=len(rows), is_swapped=is_swapped)
 
     @classmethod
     def read_votes(cls, source: VoteSource) -> Voting:
@@ -159,16 +154,13 @@ class PairTask(Task):
         found = without(source.on_rows(found), source.reading.no_vote)
         require_votes(found, len(source.rows), source.where)
         names = choice_names(found.label, columns, source.where)
-        task = cls(
-            list(source.known or names),
-            0,
-            {"pair": columns, "is_chosen_first": is_chosen_first and not labels},
-        )._bound_to(source.rows)
         choices = {label: choice_of(label, names) for label in set(found.label)}
         as_given = np.array(
             [choices[label] if choices[label] >= 0 else choice_of(label, columns) for label in found.label]
         )
-        task = task._with_twins_ordered(source.rows, np.asarray(found.row), as_given)
+        lead = np.bincount(found.row, 1.0 * (as_given == 1) - (as_given == 0), len(source.rows))
+        settings = {"pair": columns, "is_chosen_first": is_chosen_first and not labels}
+        task = cls(list(source.known or names), 0, settings)._bound_to(source.rows, lead)
         return task.voting(
             found._replace(label=list(_swapped(as_given, task.is_swapped[found.row])[:, None])), verified
         )
