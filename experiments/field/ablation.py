@@ -44,10 +44,6 @@ def _without_learners(*names: str) -> Callable[[], AbstractContextManager[Any]]:
     return lambda: patch.dict(LEARNERS, dict.fromkeys(names, lambda *_: ()))
 
 
-def _likeliest(logs: list[float]) -> np.ndarray:
-    return np.eye(len(logs))[np.argmax(logs)]
-
-
 STEPS = {
     _WHOLE: Step(nullcontext),
     "the Gaussian learner": Step(_without_learners("Gaussian"), _CLASSES),
@@ -55,7 +51,6 @@ STEPS = {
     "the trees": Step(_without_learners("trees"), _CLASSES),
     "the learners on counts": Step(_without_learners("words", "naive Bayes", "characters"), _TEXTS),
     "the corrected fits": Step(lambda: patch.object(recipe, "_forward_corrected", lambda plain, *_: plain)),
-    "the average over rates": Step(lambda: patch.object(em, "softmax", _likeliest)),
     "the prior for distinct classes": Step(lambda: patch.object(em, "_ENTROPY_PENALTY", 0.0)),
     "the belief in the highest rate": Step(lambda: patch.dict(mixture._NOISIEST_MASS, {1: 0.0}, clear=True)),
     "weights halfway to equal": Step(

@@ -1,15 +1,13 @@
-"""The batch fit of the mixture: generalised EM at each of a grid of noise rates, then model averaging.
+"""The batch fit of the mixture: generalised EM at each of a grid of noise rates, of which it keeps the likeliest.
 
 A learner's own mistakes thin out as its margin grows, and wrong labels do not. That identifies the noise
-rate, but often only weakly. So no rate is chosen: the fits are averaged by their posterior probability.
+rate, but often only weakly. So the fit at the highest rate is kept too.
 """
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
-from scipy.special import softmax
 
 from ..rows.arrays import check_inputs
 from ..rows.labels import Votes, check_labels
@@ -169,8 +167,8 @@ def hard_em_step(block: Block, weights: np.ndarray) -> tuple[MixtureParams, np.n
     return params, predicted
 
 
-def _fit_each_rate(block: Block) -> tuple[list[_Iterate], np.ndarray]:
-    """The fits from the highest rate down, and the posterior probability of each."""
+def _fit_each_rate(block: Block) -> tuple[_Iterate, _Iterate]:
+    """The fit at the likeliest rate, and that at the highest."""
     scores = block.scores()
     params, responsibilities = hard_em_step(block, np.full(len(scores), 1 / len(scores)))
     for model in block.evidence:
@@ -188,7 +186,7 @@ def _fit_each_rate(block: Block) -> tuple[list[_Iterate], np.ndarray]:
         log_posteriors.append(current.objective + np.log(prior))
         if log_posteriors[-1] < max(log_posteriors) - _NEGLIGIBLE or not params.noise_rate:
             break
-    return fits, softmax(log_posteriors)
+    return fits[int(np.argmax(log_posteriors))], fits[0]
 
 
 def _em_step_on_all_rows(params: MixtureParams, block: Block) -> MixtureParams:
@@ -209,28 +207,17 @@ def rows_to_fit(block: Block, seed: int) -> np.ndarray:
 
 def fit_noise_model(block: Block, seed: int = 0) -> NoiseModel:
     sample = block.take(rows_to_fit(block, seed))
-    fits, probabilities = _fit_each_rate(sample)
-    best = fits[int(probabilities.argmax())]
+    best, highest = _fit_each_rate(sample)
     if not best.converged:
         report_unconverged("EM of the label model", _MAX_ITERATIONS)
-
-    def average(values: Iterable[Any]) -> Any:
-        return sum(float(weight) * value for weight, value in zip(probabilities, values, strict=True))
-
-    mean = MixtureParams(
-        noise_rate=average(fit.params.noise_rate for fit in fits),
-        weights=average(fit.params.weights for fit in fits),
-        bias=average(fit.params.bias for fit in fits),
-        label_params=best.params.label_params,
-    )
-    mean = mean.updated(sample, sample.statistics(average(fit.posterior for fit in fits)))
+    likeliest = best.params.updated(sample, sample.statistics(best.posterior))
     if sample.num_rows < block.num_rows:
-        mean = _em_step_on_all_rows(mean, block)
+        likeliest = _em_step_on_all_rows(likeliest, block)
 
-    noisiest = fits[0].params._replace(label_params=mean.label_params)
+    noisiest = highest.params._replace(label_params=likeliest.label_params)
     null = sum(model.null_log_likelihood() for model in sample.evidence)
-    ratio = best.log_likelihood - len(mean.weights) / 2 - null
-    return NoiseModel(mean, noisiest, ratio, sample.num_rows, best.converged)
+    ratio = best.log_likelihood - len(likeliest.weights) / 2 - null
+    return NoiseModel(likeliest, noisiest, ratio, sample.num_rows, best.converged)
 
 
 def refit_transition(logits: Any, labels: Any) -> np.ndarray:
@@ -253,5 +240,5 @@ def refit_transition(logits: Any, labels: Any) -> np.ndarray:
 
 def likeliest_matrix(logits: np.ndarray, votes: Votes) -> np.ndarray:
     block = Block.whole([logits], [ConfusionModel.of(votes, logits.shape[1])])
-    counts, _ = fit_noise_model(block).mean.label_params[0].statistics
+    counts, _ = fit_noise_model(block).likeliest.label_params[0].statistics
     return transition_from_counts(counts[:-1]).astype(np.float32)

@@ -90,7 +90,7 @@ class MixtureParams(NamedTuple):
 class NoiseModel(NamedTuple):
     """A fitted mixture. Single labels barely tell noise from overlap, so it keeps two sets of parameters."""
 
-    mean: MixtureParams  # the posterior mean over the noise rates
+    likeliest: MixtureParams  # of the fits at each noise rate
     noisiest: MixtureParams | None  # as many labels are wrong as the learners disagree with
     log_likelihood_ratio: float  # against the null model, less half a nat for each weight
     num_rows: int  # on which that was measured
@@ -104,6 +104,6 @@ class NoiseModel(NamedTuple):
     def posterior(self, block: Block, was_fitted: bool = True) -> np.ndarray:
         """[S, N]: p(y | x, evidence). `was_fitted` is false for new rows."""
         if self.noisiest is None:
-            return self.mean.posterior(block, was_fitted)
-        of_the_mean = self.mean.posterior(block, was_fitted, {1: 1 - sum(_NOISIEST_MASS.values())})
-        return of_the_mean + self.noisiest.posterior(block, was_fitted, _NOISIEST_MASS)
+            return self.likeliest.posterior(block, was_fitted)
+        of_the_likeliest = self.likeliest.posterior(block, was_fitted, {1: 1 - sum(_NOISIEST_MASS.values())})
+        return of_the_likeliest + self.noisiest.posterior(block, was_fitted, _NOISIEST_MASS)

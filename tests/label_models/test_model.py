@@ -60,10 +60,10 @@ def test_it_finds_the_rate_and_each_opinions_worth_and_judges_new_rows(rows_to_f
     block = Block.whole([LOGITS], [LABELS, useless])
     model = fit_noise_model(block.take(slice(600)))
     assert (
-        model.mean.noise_rate == pytest.approx(0.2, abs=0.04)
-        and model.mean.weights[1] < 0.15 * model.mean.weights[0]
+        model.likeliest.noise_rate == pytest.approx(0.2, abs=0.04)
+        and model.likeliest.weights[1] < 0.15 * model.likeliest.weights[0]
     )
-    assert model.mean.label_params[0].statistics[0].sum() == pytest.approx(600)
+    assert model.likeliest.label_params[0].statistics[0].sum() == pytest.approx(600)
     assert np.mean(model.posterior(block.take(slice(600, None)), False).argmax(0) == TRUTH[600:]) > 0.95
 
 

@@ -165,7 +165,7 @@ def fit_auto(
         )
 
     rounds = [list(plain.values()), list(corrected.values())]
-    blend = WeightedMembers.of(rounds, noise.mean, task.learning.shrinks_weights)
+    blend = WeightedMembers.of(rounds, noise.likeliest, task.learning.shrinks_weights)
     if data.weights is not None:  # the mixture's bias has undone what they say of the classes' shares
         ratio = (weights @ beliefs.posterior + NEVER) / (beliefs.posterior.sum(0) + NEVER)
         blend = blend._replace(bias=blend.bias + np.log(ratio))
@@ -227,7 +227,7 @@ def refitted_blend(
         blend = WeightedMembers(members, equal, np.zeros(task.num_classes))
     else:
         noise = fit_noise_model(_block(members, [KnownLikelihood(np.log(likelihood.T))], shape), seed)
-        blend = WeightedMembers.of([members], noise.mean)
+        blend = WeightedMembers.of([members], noise.likeliest)
     return blend, rows
 
 

@@ -56,7 +56,7 @@ def infer(
         block = block._replace(evidence=[*block.evidence, *task.second_opinions(block, seed)])
     noise = fitted or fit_noise_model(block, seed)
     posterior = block.by_row(lambda chunk: noise.posterior(chunk, was_fitted=fitted is None))
-    probs = block.by_row(noise.mean.probs)
+    probs = block.by_row(noise.likeliest.probs)
     shortlists = block.classes.T if block.classes.shape[1] > 1 else None
     beliefs = Beliefs(posterior, probs, trusted, np.zeros(0, int), noise.has_signal, shortlists=shortlists)
     if not (noise.has_signal and task.pools_with_predictions):
