@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .benchmark_tables import checks_table, gpu_summary, peers_table, speed_tables
 from .checks.drift import drift_sentence
+from .field.ablation import steps_table
 from .field.changes import change_tables
 from .field.coverage import coverage_tables
 from .field.fine_tuning import fine_tuning_table
@@ -92,6 +93,7 @@ def current_pages() -> dict[Path, str]:
         **probability_tables(),
         **change_tables(),
         **coverage_tables(),
+        "steps": steps_table(),
         "fine-tuning": fine_tuning_table(),
         **rating_tables(),
         "encoders": encoder_table(),
