@@ -13,6 +13,13 @@ def _matmul(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, preferred_element_type=jnp.float32)
 
 
+def _transposed(matrix: Array) -> Array:
+    """On a CPU, a copy in row-major order: XLA multiplies any other in float32, at half the rate."""
+    if jax.default_backend() != "cpu":
+        return matrix.T
+    return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
+
+
 def _forward(rows: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
     rounded = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
     return _matmul(*rounded), rounded
@@ -22,7 +29,7 @@ def _backward(rounded: tuple[Array, Array], gradient: Array) -> tuple[Array, Arr
     """JAX's own rule would multiply a float32 gradient, at float32's speed."""
     rows, kernel = rounded
     gradient = gradient.astype(jnp.bfloat16)
-    return _matmul(gradient, kernel.T), _matmul(rows.T, gradient)
+    return _matmul(gradient, _transposed(kernel)), _matmul(_transposed(rows), gradient)
 
 
 @jax.custom_vjp
