@@ -72,7 +72,7 @@ def _case(folder: Path, name: str, seed: int) -> Case:
 
 
 def measured(case: Case, step: Step, seed: int) -> dict[str, float]:
-    """In percent. `skill` is the Brier skill score of `error_probability`, against the true rate of errors."""
+    """In percent. `skill` is the Brier skill score of `error_probability`, against the true error rate."""
     with tempfile.TemporaryDirectory() as out, step.left_out():
         run = audit_labels(
             case.rows, "label", id="id", truth="truth", test=case.test, seed=seed, out=out, **case.flags

@@ -14,7 +14,7 @@ import pandas as pd
 from ifnoise_jax import Run, audit_labels, load_run
 from ifnoise_jax.audit.commands.predict import Predictor
 from ifnoise_jax.audit.estimation.rounds import ROUND
-from ifnoise_jax.audit.finetuning.budget import REVIEW_EPOCHS, epochs_for, reading_for
+from ifnoise_jax.audit.finetuning.budget import epochs_for, reading_for, review_epochs_for
 from ifnoise_jax.audit.finetuning.catalogue import backbone_for
 from ifnoise_jax.audit.finetuning.fitting import Lesson, fitted
 from ifnoise_jax.audit.store.state import load_state
@@ -39,6 +39,8 @@ SETS = (
     "news",
     "hausa",
     "yoruba",
+    "llm-stance",
+    "llm-politeness",
 )
 REVIEWS = 200
 
@@ -62,17 +64,19 @@ def _plain(run: Run, truth: pd.Series, seed: int) -> Iterator[float]:
     generator = np.random.default_rng(seed)
     true = task.codebook.indices(truth.tolist())
     rows = np.flatnonzero(state.given >= 0)
-    params = backbone.first_params()
-    for labels, taught, epochs in (
-        (state.given, rows, epochs_for(sequences.lengths[rows].sum())),
-        (true, generator.choice(np.flatnonzero(true >= 0), REVIEWS, replace=False), REVIEW_EPOCHS),
-    ):
+    params = None
+    checked = generator.choice(np.flatnonzero(true >= 0), REVIEWS, replace=False)
+    for labels, taught, budget in ((state.given, rows, epochs_for), (true, checked, review_epochs_for)):
+        epochs = budget(sequences.lengths[taught].sum())
         lesson = Lesson.of(
             generator, sequences, taught, epochs, task.targets_of(labels).reshape(-1, backbone.outputs)
         )
+        params = params or backbone.first_params(lesson.class_counts)
         with tempfile.TemporaryDirectory() as scratch:
             params = fitted(backbone, params, sequences, lesson, Path(scratch), lambda steps: None)
-        yield score_of(task.test_scores(backbone.logits(params, test), None, state.test.labels))
+        yield score_of(
+            task.test_scores(backbone.logits(params, test, may_round=True), None, state.test.labels)
+        )
 
 
 def _fine_tuned(run: Run) -> dict[str, Any]:

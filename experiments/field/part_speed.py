@@ -16,7 +16,8 @@ from ifnoise_jax.runtime.process import tune_process
 
 from ..speed.measuring import IFNOISE, measure
 from ..store import add_figures
-from .parts import plain_member, read_sentences
+from .cases import read_sentences
+from .parts import plain_member
 
 
 def _repeated(rows: pd.DataFrame, times: int) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The batch fit of the mixture: generalised EM at each of a grid of noise rates, of which it keeps the likeliest.
+"""The batch fit of the mixture: generalised EM at each of a grid of noise rates, keeping the likeliest.
 
 A learner's own mistakes thin out as its margin grows, and wrong labels do not. That identifies the noise
 rate, but often only weakly. So the fit at the highest rate is kept too.

@@ -12,15 +12,19 @@ import pytest
 from PIL import Image
 from safetensors.numpy import load_file
 from scipy.special import softmax
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ifnoise_jax import InputError, audit_labels, load_run
 from ifnoise_jax.audit.commands.predict import Predictor
-from ifnoise_jax.audit.finetuning import budget, choosing, fitting, recipe
-from ifnoise_jax.audit.finetuning.choosing import HeldOut, Mixing
+from ifnoise_jax.audit.finetuning import backbone, budget, choosing, fitting, recipe, texts
+from ifnoise_jax.audit.finetuning.casing import with_capitals
+from ifnoise_jax.audit.finetuning.choosing import UNPOOLED, HeldOut, Pooling
 from ifnoise_jax.audit.finetuning.sequences import Sequences
+from ifnoise_jax.audit.inputs.previews import Previews
 from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.audit.tasks.classes.task import ClassTask
 from ifnoise_jax.models.bert import load_bert
+from ifnoise_jax.models.hub import Pretrained
 from ifnoise_jax.models.products import dense_layer
 from tests.helpers import TOPICS, tickets
 from tests.stand_ins import tiny_bert, tiny_dinov2
@@ -35,7 +39,10 @@ def quick(monkeypatch):
     monkeypatch.setattr(budget, "_TOKENS_FOR_THREE_FOLDS", 0)
     monkeypatch.setattr(budget, "_MOST_EPOCHS", 12)
     monkeypatch.setattr(fitting, "_RATE", 1e-2)
-    monkeypatch.setattr(recipe, "chosen_mixing", lambda *held_out: Mixing(0.5, 0.9, 0.1))
+    monkeypatch.setattr(texts, "_SLOW_HEAD_RATE", 0.1)
+    monkeypatch.setattr(backbone.Backbone, "head_rate", 0.1)
+    monkeypatch.setattr(recipe, "chosen_teacher", lambda *held_out: Pooling(0.25, 0.75))
+    monkeypatch.setattr(recipe, "chosen_blend", lambda *held_out: Pooling(0.9, 0.1))
 
 
 @pytest.fixture
@@ -43,19 +50,51 @@ def encoder(tmp_path):
     return tiny_bert(tmp_path / "bert", WORDS, longest=24)
 
 
-def held_out(network, auto, weight):
-    logits = [np.log(np.tile([share, 1 - share], (10, 1))) for share in (*network, auto)]
-    return HeldOut(np.array(logits[:-1]), logits[-1], np.tile([1.0, 0.0], (10, 1)), np.full(10, weight))
+def held_out(network, other, weight):
+    """Ten rows of the first class, to which each side gives that probability."""
+    logits = [np.log(np.tile([share, 1 - share], (10, 1))) for share in (network, other)]
+    return HeldOut(*logits, np.tile([1.0, 0.0], (10, 1)), np.full(10, weight))
 
 
 def test_the_blend_follows_the_held_out_evidence():
-    chosen_mixing = functools.partial(choosing.chosen_mixing, by_unit=ClassTask([]).log_likelihoods)
-    assert chosen_mixing(held_out([0.6], 0.9, 0.1), None) is None
-    by_labels = chosen_mixing(held_out([0.9], 0.6, 0.1), None)
-    assert by_labels.review_share == 0 and by_labels.network > 3 * by_labels.auto
-    taught = chosen_mixing(held_out([0.6], 0.7, 0.1), held_out([0.3, 0.6, 0.9], 0.4, 20))
-    assert taught.review_share > 0.9 and taught.network > 3 * taught.auto
-    assert chosen_mixing(held_out([0.9], 0.8, 0.1), held_out([0.3, 0.3, 0.3], 0.9, 20)) is None
+    chosen = functools.partial(choosing.chosen_blend, by_unit=ClassTask([]).log_likelihoods)
+    assert chosen(held_out(0.6, 0.9, 0.1), None) is None
+    assert chosen(held_out(0.9, 0.6, 0.1), None).share > 0.75
+    assert chosen(held_out(0.6, 0.7, 0.1), held_out(0.9, 0.4, 20)).share > 0.75
+    assert chosen(held_out(0.9, 0.8, 0.1), held_out(0.3, 0.9, 20)) is None
+
+
+def test_the_teacher_is_the_posterior_until_reviews_show_a_better_one():
+    chosen = functools.partial(choosing.chosen_teacher, by_unit=ClassTask([]).log_likelihoods)
+    assert chosen(held_out(0.9, 0.4, 20)) == Pooling(3, 0.1)
+    assert chosen(held_out(0.9, 0.4, 0.3)) == UNPOOLED  # three reviews
+    assert chosen(held_out(0.4, 0.9, 20)) == UNPOOLED
+    assert chosen(held_out(0.5, 0.1, 20)) == UNPOOLED  # the network knows nothing
+
+
+def test_capitals_shift_a_words_embedding_and_keep_its_pieces():
+    vocabulary = {token: number for number, token in enumerate(["[UNK]", "oslo", "caf", "##e", "7"])}
+    uncased = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
+    uncased.normalizer = normalizers.BertNormalizer(lowercase=True)
+    uncased.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    words = np.random.default_rng(0).normal(size=(5, 4)).astype(np.float32)
+    cased, table = with_capitals(uncased, words)
+    text = "oslo Oslo OSLO Café 7"
+    shifts = table[cased.encode(text).ids] - words[uncased.encode(text).ids]
+    capital = [1, -1, 1, -1]
+    expected = [[0] * 4, capital, [1, 1, -1, -1], capital, [0] * 4, [0] * 4]
+    np.testing.assert_allclose(shifts / (0.5 * words.std()), expected, atol=1e-5)
+    assert with_capitals(cased, table) == (cased, table)
+
+
+def test_a_fit_starts_at_the_class_shares_of_its_own_rows(encoder):
+    given = ["late", "refund", "error", "late"]
+    task = ClassTask(["a", "b"], 4)
+    network = texts.TextBackbone(budget.Reading(Pretrained.find(encoder), ["text"], 16), task)
+    sequences = network.read(task, Previews(given, {"text": given}))
+    lesson = fitting.Lesson.of(np.random.default_rng(0), sequences, np.arange(3), 1, np.eye(2)[[0, 0, 0, 1]])
+    logits = network.logits(network.first_params(lesson.class_counts), sequences)
+    np.testing.assert_allclose(softmax(logits, 1), [[0.8, 0.2]] * 4, rtol=1e-5)  # (3 + 1, 0 + 1) / 5
 
 
 def test_every_example_gets_one_slot_that_reads_its_own_tokens():
@@ -91,8 +130,6 @@ def test_bfloat16_products_have_float32s_gradients_to_rounding():
 
 def exported_logits(folder, given):
     """As BERT's classifiers compute them, from the folder alone."""
-    from tokenizers import Tokenizer
-
     config = json.loads((folder / "config.json").read_text())
     tensors = load_file(folder / "model.safetensors")
     module, variables = load_bert(config, tensors, 0)
@@ -168,9 +205,9 @@ def test_a_killed_run_continues_and_one_that_does_not_help_keeps_its_model(
     with pytest.raises(KeyboardInterrupt):
         run.fine_tune()
     pd.testing.assert_frame_equal(run.fine_tune().predict_proba(table), whole)
-    assert fits == ["fit0-0", "fit1-0", "fit1-0", "fit2-0"]
+    assert fits == ["teacher0", "teacher1", "teacher1", "teacher2"]
 
-    monkeypatch.setattr(recipe, "chosen_mixing", lambda *held_out: None)
+    monkeypatch.setattr(recipe, "chosen_blend", lambda *held_out: None)
     assert any("did not help" in each for each in run.fine_tune().metrics["findings"])
     pd.testing.assert_frame_equal(run.predict_proba(table), frozen)
     assert not list(run.folder.glob("network.*"))

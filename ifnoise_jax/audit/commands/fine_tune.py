@@ -83,13 +83,12 @@ def _with_network(state: State, seed: int, backbone: Backbone, tuned: Tuned, rev
     beliefs = engine.weighed(
         task, engine.with_opinions(task, state.beliefs, votes, {_OPINION: opinion}, seed)[0], votes
     )
-    mixing = tuned.mixing
     about: dict[str, Any] = {
         "encoder": backbone.reading.source.name,
         "columns": backbone.reading.columns,
         "reviews": reviews,
-        "review_share": round(mixing.review_share, 3),
-        "share": round(mixing.network / (mixing.network + mixing.auto), 3),
+        "review_share": round(tuned.teacher.share, 3),
+        "share": round(tuned.blend.share, 3),
     }
     test_logits = None
     if state.test and state.test_previews:
@@ -103,7 +102,7 @@ def _with_network(state: State, seed: int, backbone: Backbone, tuned: Tuned, rev
         beliefs=beliefs,
         metrics=state.metrics | {"fine_tuned": about},
         notes=state.notes + [_NO_TEST] * bool(state.test and test_logits is None),
-        fine_tuned=FineTuned(state.beliefs, [mixing.network, mixing.auto], thresholds, test_logits),
+        fine_tuned=FineTuned(state.beliefs, list(tuned.blend), thresholds, test_logits),
     )
 
 
@@ -161,7 +160,7 @@ def fine_tune(path: Path, anyway: bool, tell: Callable[[str], object]) -> dict[s
             save_state(out, state)
             if tuned and (kept := state.fine_tuned):
                 thresholds = None if kept.thresholds is None else kept.thresholds.tolist()
-                save_network(out, StoredNetwork(tuned.params, backbone.reading, tuned.mixing[1:], thresholds))
+                save_network(out, StoredNetwork(tuned.params, backbone.reading, tuned.blend, thresholds))
         shutil.rmtree(path / _SCRATCH)
     return audit.metrics
 

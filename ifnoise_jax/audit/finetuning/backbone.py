@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from ...rows.arrays import PyTree
+from ...runtime.hardware import multiplies_in_bfloat16
 from ..encoders.frozen import on_every_device, two_at_a_time
 from ..inputs.previews import Previews
 from ..tasks.interface import Task
@@ -27,6 +29,7 @@ class Backbone(abc.ABC):
 
     module: Any
     pretrained: PyTree  # the trained layers, as they come
+    head_rate = 2e-3
 
     def __init__(self, reading: Reading, task: Task) -> None:
         reading.source.require_unchanged()
@@ -42,14 +45,26 @@ class Backbone(abc.ABC):
     def export(self, params: PyTree, folder: Path) -> None:
         """As `transformers` loads it."""
 
-    def first_params(self) -> PyTree:
+    def first_params(self, class_counts: np.ndarray | None = None) -> PyTree:
+        """The head starts at the shares of `class_counts` [outputs], which a short fit could not reach."""
         kernel = np.zeros((self.module.encoder.width, self.outputs), np.float32)
-        return {"encoder": self.pretrained, "head": {"kernel": kernel, "bias": kernel[0]}}
+        bias = kernel[0] if class_counts is None else np.log1p(class_counts, dtype=np.float32)
+        by_unit = bias.reshape(-1, self.task.num_classes)
+        centred = by_unit - by_unit.mean(1, keepdims=True)
+        return {"encoder": self.pretrained, "head": {"kernel": kernel, "bias": centred.ravel()}}
 
-    def logits(self, params: PyTree, sequences: Sequences, rows: np.ndarray | None = None) -> np.ndarray:
-        """[examples, outputs], in float32 on any machine. They are zero outside `rows`."""
+    @property
+    def quick_module(self) -> Any:
+        """With bfloat16 products, where those are quicker."""
+        products = jnp.bfloat16 if multiplies_in_bfloat16() else jnp.float32
+        return self.module.clone(encoder=self.module.encoder.clone(products=products))
+
+    def logits(
+        self, params: PyTree, sequences: Sequences, rows: np.ndarray | None = None, may_round: bool = False
+    ) -> np.ndarray:
+        """[examples, outputs], zero outside `rows`. Unless they `may_round`, every machine's agree."""
         rows = np.arange(len(sequences.lengths)) if rows is None else rows
-        forward = on_every_device(self.module.apply, {"params": params})
+        forward = on_every_device((self.quick_module if may_round else self.module).apply, {"params": params})
         lines = list(sequences.lines(rows))
         size = lines_a_step()
 

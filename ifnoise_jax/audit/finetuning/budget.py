@@ -7,21 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...models.hub import DINOV2_PATCH, Pretrained
+from ...runtime.hardware import multiplies_in_bfloat16
 from ..encoders.preprocessing import Preprocessing
 from ..inputs.previews import Previews
 from ..tasks.interface import Task
 
 TOP_BLOCKS = 3  # of an encoder of images
-REVIEW_EPOCHS = 6
-_TOKENS_TO_SEE = 150_000  # in a fit, as far as the next two allow
+_TOKENS_TO_SEE = 150_000  # in a fit, as far as the bounds on its epochs allow
 _LEAST_EPOCHS = 2
 _MOST_EPOCHS = 4
+_MOST_REVIEW_EPOCHS = 6
 _TOKENS_FOR_THREE_FOLDS = 40_000
 _TEXT_SIZES = (64, 128, 256)
 _MOST_WORDS = 512
 _UNCUT = 0.98  # of the texts
 _TOKENS_A_WORD = 1.3
-_SECONDS_A_TOKEN = 1.1e-3  # of training MiniLM, on one core
+_SECONDS_A_TOKEN = 0.9e-3  # of training MiniLM, on one core; half as many in bfloat16
 _MINILM_WEIGHTS = 6 * 384**2
 
 
@@ -32,10 +33,15 @@ class Reading(NamedTuple):
     columns: list[str]  # the longest first
     size: int  # the most tokens of a text, or an image's pixels a side
     levels: Any = None  # of images
+    reads_case: bool = False  # whether an uncased encoder is shown the capitals
 
 
 def epochs_for(tokens: int) -> float:
     return float(np.clip(_TOKENS_TO_SEE / tokens, _LEAST_EPOCHS, _MOST_EPOCHS))
+
+
+def review_epochs_for(tokens: int) -> float:
+    return float(np.clip(_TOKENS_TO_SEE / tokens, _LEAST_EPOCHS, _MOST_REVIEW_EPOCHS))
 
 
 def folds_for(tokens: int) -> int:
@@ -63,7 +69,7 @@ def reading_for(task: Task, preprocessing: Preprocessing | None, previews: Previ
         return Reading(source, [images.column], preprocessing.image_size, images.settings.get("levels"))
     source = Pretrained(*encoders[0].settings["model"])
     if task.tags_words:
-        return Reading(source, list(previews.cells), _MOST_WORDS)
+        return Reading(source, list(previews.cells), _MOST_WORDS, reads_case=True)
     sides = task.sides(0)
     columns = (
         list(previews.cells) if sides else [each.column for each in encoders if each.column in previews.cells]
@@ -86,4 +92,5 @@ def cpu_seconds(reading: Reading, previews: Previews) -> float:
         tokens = int(_token_counts(previews, reading.columns).sum(0).clip(0, reading.size).sum())
     seen = tokens * epochs_for(tokens) * folds_for(tokens)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return seen * _SECONDS_A_TOKEN * depth * width**2 / _MINILM_WEIGHTS / min(cores, 16) ** 0.7
+    speed = min(cores, 16) ** 0.7 * (2 if multiplies_in_bfloat16() else 1)
+    return seen * _SECONDS_A_TOKEN * depth * width**2 / _MINILM_WEIGHTS / speed

@@ -1,72 +1,83 @@
-"""How far to trust the reviewed rows, and how to blend the network with `auto`: by held-out likelihood.
+"""Two choices by held-out likelihood. Each weighs a network's logits against others: logarithmic pooling.
 
-The blend's logits are a net + b auto, where net lies a share of the way from the network's weights before its
-pass over the reviewed rows to those after (Wortsman et al., 2022). Each of the three is a posterior mean over
-a grid. The reviews give the likelihood, and the given labels a prior that is worth a few reviews.
+The teacher pools the posterior with a network that has learnt the reviewed rows alone. Half of its prior lies
+on the posterior as it is, and the mode is taken, so a few reviews change nothing.
+
+The blend pools the fine-tuned network with `auto`, at the posterior mean over a grid. The reviews give the
+likelihood, and the given labels a prior that is worth a few reviews.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-REVIEW_SHARES = (0.0, 0.5, 1.0)
-_NETWORK_SHARES = np.linspace(0, 1, 6)
-_INVERSE_TEMPERATURES = np.array([0.5, 0.7, 1.0, 1.4])
 _LABELS_WORTH = 50  # reviews
 _MOST_UNITS = 20_000  # of the labels
 
-
 UnitScores = Callable[[np.ndarray, np.ndarray], np.ndarray]  # a task's `log_likelihoods`
+
+
+class Pooling(NamedTuple):
+    """The weights of a network's logits and of the others."""
+
+    network: float
+    other: float
+
+    @property
+    def share(self) -> float:
+        return self.network / (self.network + self.other)
+
+    def of(self, network: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return self.network * network + self.other * other
+
+
+UNPOOLED = Pooling(0.0, 1.0)
+_TEACHERS = [Pooling(*pair) for pair in itertools.product((0, 0.5, 1, 2, 3), (0.1, 0.2, 0.4, 0.7, 1))]
+_BLENDS = [
+    Pooling(inverse_temperature * share, inverse_temperature * (1 - share))
+    for share in (0, 0.2, 0.4, 0.6, 0.8, 1)
+    for inverse_temperature in (0.35, 0.5, 0.7, 1.0, 1.4)
+]
 
 
 class HeldOut(NamedTuple):
     """Logits [units, K] from fits that have seen neither these units nor their reviews."""
 
-    networks: np.ndarray  # [review shares, units, K]
-    auto: np.ndarray
+    network: np.ndarray
+    other: np.ndarray
     likelihood: np.ndarray  # of what is known of each unit, given each true class
     weights: np.ndarray  # [units]
 
-    def log_likelihoods(self, by_unit: UnitScores) -> np.ndarray:
-        """[review shares, network shares, temperatures]."""
-        kept = slice(None, None, 1 + len(self.auto) // _MOST_UNITS)
+    def log_likelihoods(self, poolings: Sequence[Pooling], by_unit: UnitScores) -> np.ndarray:
+        kept = slice(None, None, 1 + len(self.other) // _MOST_UNITS)
         weights = self.weights[kept] * kept.step
-
-        def of(logits: np.ndarray) -> float:
-            return float(weights @ by_unit(logits[kept], self.likelihood[kept]))
-
-        return np.array(
-            [
-                [
-                    [
-                        of(sharpness * (share * network + (1 - share) * self.auto))
-                        for sharpness in _INVERSE_TEMPERATURES
-                    ]
-                    for share in _NETWORK_SHARES
-                ]
-                for network in self.networks
-            ]
-        )
+        pooled = (each.of(self.network[kept], self.other[kept]) for each in poolings)
+        return np.array([weights @ by_unit(logits, self.likelihood[kept]) for logits in pooled])
 
 
-class Mixing(NamedTuple):
-    review_share: float
-    network: float
-    auto: float
+def _best_with_and_without_the_network(
+    scores: np.ndarray, poolings: Sequence[Pooling]
+) -> tuple[float, float]:
+    has_network = np.array([each.network > 0 for each in poolings])
+    return scores[has_network].max(), scores[~has_network].max()
 
 
-def chosen_mixing(by_labels: HeldOut, by_reviews: HeldOut | None, by_unit: UnitScores) -> Mixing | None:
+def chosen_teacher(by_reviews: HeldOut, by_unit: UnitScores) -> Pooling:
+    """A posterior that is only too sure is left as it is: the blend's temperature mends that."""
+    scores = by_reviews.log_likelihoods(_TEACHERS, by_unit)
+    with_network, without = _best_with_and_without_the_network(scores, _TEACHERS)
+    return _TEACHERS[scores.argmax()] if with_network - np.log(len(_TEACHERS)) > without else UNPOOLED
+
+
+def chosen_blend(by_labels: HeldOut, by_reviews: HeldOut | None, by_unit: UnitScores) -> Pooling | None:
     """None where `auto` alone does best. The labels' weights sum to 1, and the reviews' to their number."""
-    scores = _LABELS_WORTH * by_labels.log_likelihoods(by_unit)
+    scores = _LABELS_WORTH * by_labels.log_likelihoods(_BLENDS, by_unit)
     if by_reviews is not None:
-        scores = scores + by_reviews.log_likelihoods(by_unit)
-    if scores[:, 0].max() >= scores.max():
+        scores += by_reviews.log_likelihoods(_BLENDS, by_unit)
+    with_network, without = _best_with_and_without_the_network(scores, _BLENDS)
+    if without >= with_network:
         return None
-    posterior = softmax(scores)
-    return Mixing(
-        float(posterior.sum((1, 2)) @ REVIEW_SHARES[: len(scores)]),
-        float(_NETWORK_SHARES @ posterior.sum(0) @ _INVERSE_TEMPERATURES),
-        float((1 - _NETWORK_SHARES) @ posterior.sum(0) @ _INVERSE_TEMPERATURES),
-    )
+    return Pooling(*(softmax(scores) @ np.array(_BLENDS)).tolist())

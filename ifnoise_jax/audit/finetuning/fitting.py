@@ -16,7 +16,6 @@ from ...models.outputs import Outputs
 from ...rows.arrays import PyTree
 from ...rows.labels import Labels
 from ...rows.sources import Tree
-from ...runtime.hardware import multiplies_in_bfloat16
 from ...training.checkpoints.saving import Checkpoints
 from ...training.loop import Loop
 from ...training.options import SCHEDULES, Options
@@ -29,7 +28,6 @@ from .sequences import Line, Sequences
 _RATE = 1.5e-4  # for an encoder of the next size; a larger one takes less
 _WIDTH = 384
 _DEPTH = 6
-_HEAD_FACTOR = 10
 _STEPS_A_CHECKPOINT = 100
 
 
@@ -38,6 +36,7 @@ class Lesson(NamedTuple):
 
     lines: list[Line]
     targets: np.ndarray
+    class_counts: np.ndarray  # [outputs]: the sum of its rows' targets
 
     @classmethod
     def of(
@@ -53,7 +52,8 @@ class Lesson(NamedTuple):
             packed = list(sequences.lines(generator.permutation(rows)))
             kept = int(np.ceil(min(epochs - epoch, 1) * len(packed)))
             lines += [packed[place] for place in generator.permutation(len(packed))[:kept]]
-        return cls(lines, targets)
+        is_in = np.isin(np.arange(len(sequences.lengths)), rows).repeat(np.diff(sequences.starts))
+        return cls(lines, targets, targets[is_in].sum(0))
 
     @property
     def checkpoints(self) -> int:
@@ -109,9 +109,10 @@ def _ramp(steps: int) -> optax.GradientTransformation:
     return optax.GradientTransformation(lambda params: jnp.array([0, steps]), update)  # type: ignore[arg-type]
 
 
-def _optimizer(encoder: Any, steps: int) -> optax.GradientTransformation:
+def _optimizer(backbone: Backbone, steps: int) -> optax.GradientTransformation:
+    encoder = backbone.module.encoder
     rate = _RATE * min(_WIDTH / encoder.width * (_DEPTH / encoder.depth) ** 0.5, 1)
-    by_part = {"encoder": optax.adamw(rate, weight_decay=0.01), "head": optax.adam(_HEAD_FACTOR * _RATE)}
+    by_part = {"encoder": optax.adamw(rate, weight_decay=0.01), "head": optax.adam(backbone.head_rate)}
     return optax.chain(optax.partition(by_part, {name: name for name in by_part}), _ramp(steps))  # type: ignore[arg-type]
 
 
@@ -126,8 +127,6 @@ def fitted(
     """The parameters after the lesson. A long one keeps checkpoints in `folder`, and continues from them."""
     stream = _LessonStream(sequences, lesson, advance)
     inputs, labels = stream.batch(0)
-    encoder = backbone.module.encoder
-    products = jnp.bfloat16 if multiplies_in_bfloat16() else jnp.float32
     options = Options(
         epochs=lesson.checkpoints,
         epoch_steps=lesson.steps // lesson.checkpoints,
@@ -137,9 +136,9 @@ def fitted(
     )
     setup = Setup(
         recipe=(Stage("fine-tuning", _cross_entropy(backbone.task.num_classes), choose="last"),),
-        module=backbone.module.clone(encoder=encoder.clone(products=products)),
+        module=backbone.quick_module,
         options=options,
-        optimizer=_optimizer(encoder, lesson.steps),
+        optimizer=_optimizer(backbone, lesson.steps),
         architecture=None,
         settings=dict.fromkeys(("method", "model", "optimizer", "augment"), "fine-tuning"),
         weights={"params": params},

@@ -105,7 +105,7 @@ def write_text_folder(folder: Path, backbone: TextBackbone, params: PyTree) -> N
     config = {
         "model_type": family.lower(),
         "architectures": [f"{family}For{'Token' if backbone.task.tags_words else 'Sequence'}Classification"],
-        "vocab_size": bert.vocabulary,
+        "vocab_size": len(backbone.embeddings["words"]),
         "max_position_embeddings": bert.num_positions + 2 * bert.relative,
         "hidden_size": bert.width,
         "intermediate_size": bert.hidden,

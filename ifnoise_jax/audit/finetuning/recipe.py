@@ -1,28 +1,34 @@
 """Fine-tuning from end to end: a fit without each fold, the choice of blend, and a fit on all rows.
 
-Each fit learns the posterior of its rows, and then its reviewed rows alone.
+Each fit learns a teacher: the posterior, pooled with a network that has learnt the reviewed rows alone. That
+network has never seen a wrong label, so it can mend errors that the labels and `auto` share.
 """
 
 import contextlib
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import jax
 import numpy as np
+from flax.traverse_util import flatten_dict
 from safetensors.numpy import load_file, save_file
 from scipy.special import softmax
 
+from ...models.model_files import nested
 from ...rows.arrays import PyTree
 from ...support.progress import ProgressBar
 from ..store.state import State
 from .backbone import Backbone
-from .budget import REVIEW_EPOCHS, epochs_for, folds_for
-from .choosing import REVIEW_SHARES, HeldOut, Mixing, chosen_mixing
+from .budget import epochs_for, folds_for, review_epochs_for
+from .choosing import UNPOOLED, HeldOut, Pooling, chosen_blend, chosen_teacher
 from .fitting import Lesson, fitted
 from .sequences import Sequences
 
 _DOUBT_STRATA = 5
+_LEAST_PROBABILITY = 1e-6
+_REVIEWS = "reviews"
+_TEACHER = "teacher"
 
 
 class Teaching(NamedTuple):
@@ -31,15 +37,16 @@ class Teaching(NamedTuple):
     posterior: np.ndarray
     held_out: Callable[[], np.ndarray]  # `auto`'s logits, refitted on that posterior, for the reviewed units
 
+    @property
+    def logits(self) -> np.ndarray:
+        return np.log(self.posterior + _LEAST_PROBABILITY)
+
 
 class Tuned(NamedTuple):
     params: PyTree
-    mixing: Mixing
+    teacher: Pooling
+    blend: Pooling
     held_out: np.ndarray  # [U, K]: the blend's probabilities, out of fold
-
-
-def _between(before: PyTree, after: PyTree, share: float) -> PyTree:
-    return jax.tree.map(lambda old, new: old + np.float32(share) * (new - old), before, after)
 
 
 def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
@@ -52,8 +59,20 @@ def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
     return weights * is_reviewed.sum() / (weights.sum() or 1)
 
 
+def _kept(path: Path, compute: Callable[[], PyTree]) -> PyTree:
+    """Computed once, even across a kill."""
+    if not path.exists():
+        flat = {name: np.ascontiguousarray(each) for name, each in flatten_dict(compute(), sep="/").items()}
+        save_file(flat, path.with_suffix(".partial"))
+        path.with_suffix(".partial").replace(path)
+    return nested(load_file(path))
+
+
 class FineTuning:
-    """`teach` takes the rows [N] whose reviews it must leave out. `scratch` keeps what a kill would lose."""
+    """`teach` takes the rows [N] whose reviews it must leave out. `scratch` keeps what a kill would lose.
+
+    The fold numbered `num_folds` is empty, so the fit without it has all rows.
+    """
 
     def __init__(
         self,
@@ -68,7 +87,7 @@ class FineTuning:
         self.seed = seed
         self.state = state
         self.backbone = backbone
-        self.teach = teach
+        self.teaching = functools.cache(lambda fold: teach(self.fold == fold))
         self.scratch = scratch
         self.sequences: Sequences = backbone.read(task, state.previews)
         self.is_reviewed = (true_label >= 0) & state.readable
@@ -83,85 +102,105 @@ class FineTuning:
             state.tuning.fold % self.num_folds
         )
 
-    def _lessons(self, fold: int, posterior: np.ndarray) -> list[Lesson]:
+    def _path(self, kind: str, fold: int) -> Path:
+        return self.scratch / f"{kind}{fold}.safetensors"
+
+    def _lesson(self, kind: str, fold: int, targets: np.ndarray) -> Lesson:
+        rows = np.flatnonzero(
+            (self.is_reviewed if kind == _REVIEWS else self.is_taught) & (self.fold != fold)
+        )
+        epochs = self.epochs
+        if kind == _REVIEWS and len(rows):
+            # As many steps in every fold, so that one pooling suits the logits of all.
+            tokens = self.sequences.lengths[self.is_reviewed].sum()
+            epochs = review_epochs_for(tokens) * min(self.is_reviewed.sum() / len(rows), 2)
         generator = np.random.default_rng([self.seed, fold])
-        task = self.state.task
-        reviewed = self.truth * self.review_weights[task.row_of_unit, None]
-        parts = ((self.is_taught, self.epochs, posterior), (self.is_reviewed, REVIEW_EPOCHS, reviewed))
-        return [
-            Lesson.of(generator, self.sequences, rows, epochs, targets.reshape(-1, self.backbone.outputs))
-            for is_in, epochs, targets in parts
-            if len(rows := np.flatnonzero(is_in & (self.fold != fold)))
-        ]
+        return Lesson.of(generator, self.sequences, rows, epochs, targets.reshape(-1, self.backbone.outputs))
 
-    def _steps(self, fold: int) -> int:
-        return sum(lesson.steps for lesson in self._lessons(fold, self.truth))
+    def _fitted(self, kind: str, fold: int, targets: np.ndarray) -> PyTree:
+        lesson = self._lesson(kind, fold, targets)
+        params = self.backbone.first_params(lesson.class_counts)
+        if not lesson.lines:
+            return params
+        folder = self.scratch / f"{kind}{fold}"
+        return fitted(self.backbone, params, self.sequences, lesson, folder, self.progress.advance)
 
-    def _fit(self, fold: int, posterior: np.ndarray, progress: ProgressBar) -> tuple[PyTree, PyTree]:
-        """The parameters before the reviewed rows, and after."""
-        stages = [self.backbone.first_params()]
-        for number, lesson in enumerate(self._lessons(fold, posterior)):
-            folder = self.scratch / f"fit{fold}-{number}"
-            stages.append(fitted(self.backbone, stages[-1], self.sequences, lesson, folder, progress.advance))
-        return stages[:2][-1], stages[-1]
+    def _logits(self, params: PyTree, is_wanted: np.ndarray) -> np.ndarray:
+        """[U, K], which are zero outside the rows that are wanted."""
+        rows = np.flatnonzero(is_wanted)
+        return self.backbone.logits(params, self.sequences, rows, may_round=True).reshape(self.truth.shape)
 
-    def _held_out(self, fold: int, progress: ProgressBar) -> dict[str, np.ndarray]:
-        """Logits [U, K] that are zero outside the fold.
+    def _of_reviews(self, fold: int) -> PyTree:
+        targets = self.truth * self.review_weights[self.state.task.row_of_unit, None]
+        return _kept(self._path(_REVIEWS, fold), lambda: self._fitted(_REVIEWS, fold, targets))
 
-        Those of the later stage are of reviewed rows alone.
-        """
-        path = self.scratch / f"fold{fold}.safetensors"
-        if path.exists():
-            return load_file(path)
-        is_out = self.fold == fold
-        teaching = self.teach(is_out)
-        before, after = self._fit(fold, teaching.posterior, progress)
-        networks = np.zeros((len(REVIEW_SHARES), *self.truth.shape), np.float32)
-        for place, share in enumerate(REVIEW_SHARES):
-            if len(rows := np.flatnonzero(is_out & (self.is_reviewed | (share == 0)))):
-                logits = self.backbone.logits(_between(before, after, share), self.sequences, rows)
-                networks[place] = logits.reshape(self.truth.shape)
-        is_scored = (is_out & self.is_reviewed)[self.state.task.row_of_unit, None]
-        found = {
-            "networks": networks,
-            "auto": is_scored * (teaching.held_out() if is_scored.any() else networks[0]),
-        }
-        save_file(found, path.with_suffix(".partial"))
-        path.with_suffix(".partial").replace(path)
-        return found
-
-    def _mixing(self, networks: np.ndarray, refitted: np.ndarray, auto: np.ndarray) -> Mixing | None:
-        beliefs = self.state.beliefs
-        task = self.state.task
-        row = task.row_of_unit
-        units = np.flatnonzero(self.is_taught[row])
-        weights = np.full(len(units), 1 / self.is_taught.sum())
-        by_labels = HeldOut(
-            networks[:1, units], auto[units], task.label_likelihood(beliefs, self.state.given)[units], weights
-        )
+    def _by_reviews(self, network: np.ndarray, other: np.ndarray) -> HeldOut:
+        row = self.state.task.row_of_unit
         units = np.flatnonzero(self.is_reviewed[row])
-        by_reviews = HeldOut(
-            networks[:, units], refitted[units], self.truth[units], self.review_weights[row[units]]
-        )
-        return chosen_mixing(by_labels, by_reviews if len(units) else None, task.log_likelihoods)
+        return HeldOut(network[units], other[units], self.truth[units], self.review_weights[row[units]])
+
+    def _teacher(self) -> Pooling:
+        if not self.is_reviewed.any():
+            return UNPOOLED
+        task = self.state.task
+        network = np.zeros(self.truth.shape, np.float32)
+        posterior = np.zeros_like(network)
+        for fold in range(self.num_folds):
+            is_scored = self.is_reviewed & (self.fold == fold)
+            network += self._logits(self._of_reviews(fold), is_scored)
+            posterior += is_scored[task.row_of_unit, None] * self.teaching(fold).logits
+        return chosen_teacher(self._by_reviews(network, posterior), task.log_likelihoods)
+
+    def _taught(self, fold: int, teacher: Pooling) -> PyTree:
+        teaching = self.teaching(fold)
+        if teacher == UNPOOLED:
+            return self._fitted(_TEACHER, fold, teaching.posterior)
+        is_open = self.is_taught & ~self.is_reviewed & (self.fold != fold)
+        pooled = softmax(teacher.of(self._logits(self._of_reviews(fold), is_open), teaching.logits), axis=1)
+        is_pooled = is_open[self.state.task.row_of_unit] & ~self.state.beliefs.trusted
+        return self._fitted(_TEACHER, fold, np.where(is_pooled[:, None], pooled, teaching.posterior))
+
+    def _held_out(self, fold: int, teacher: Pooling) -> dict[str, np.ndarray]:
+        """Logits [U, K] that are zero outside the fold. `auto`'s are of its reviewed rows alone."""
+        is_out = self.fold == fold
+        network = self._logits(self._taught(fold, teacher), is_out)
+        is_scored = (is_out & self.is_reviewed)[self.state.task.row_of_unit, None]
+        auto = self.teaching(fold).held_out() if is_scored.any() else network
+        return {"network": network, "auto": is_scored * auto}
+
+    def _blend(self, network: np.ndarray, refitted: np.ndarray, auto: np.ndarray) -> Pooling | None:
+        task = self.state.task
+        units = np.flatnonzero(self.is_taught[task.row_of_unit])
+        likelihood = task.label_likelihood(self.state.beliefs, self.state.given)[units]
+        weights = np.full(len(units), 1 / self.is_taught.sum())
+        by_labels = HeldOut(network[units], auto[units], likelihood, weights)
+        by_reviews = self._by_reviews(network, refitted) if self.is_reviewed.any() else None
+        return chosen_blend(by_labels, by_reviews, task.log_likelihoods)
+
+    @functools.cached_property
+    def progress(self) -> ProgressBar:
+        """The last network of the reviews is counted too, though few runs need it."""
+        steps = {
+            self._path(kind, fold): self._lesson(kind, fold, self.truth).steps
+            for kind in (_REVIEWS, _TEACHER)
+            for fold in range(self.num_folds + 1)
+        }
+        done = sum(count for path, count in steps.items() if path.exists())
+        return ProgressBar("Fine-tuning", sum(steps.values()), done, seconds=30)
 
     def run(self) -> Tuned | None:
         """None if the network does not help."""
-        folds = range(self.num_folds)
-        done = sum(self._steps(fold) for fold in folds if (self.scratch / f"fold{fold}.safetensors").exists())
-        total = sum(map(self._steps, range(self.num_folds + 1)))
-        with contextlib.closing(ProgressBar("Fine-tuning", total, done, seconds=30)) as progress:
-            networks = np.zeros((len(REVIEW_SHARES), *self.truth.shape), np.float32)
-            refitted = np.zeros(self.truth.shape, np.float32)
-            for fold in folds:
-                found = self._held_out(fold, progress)
-                networks += found["networks"]
+        with contextlib.closing(self.progress):
+            teacher = self._teacher()
+            network = np.zeros(self.truth.shape, np.float32)
+            refitted = np.zeros_like(network)
+            for fold in range(self.num_folds):
+                found = _kept(self._path(_TEACHER, fold), functools.partial(self._held_out, fold, teacher))
+                network += found["network"]
                 refitted += found["auto"]
             auto = np.log(self.state.beliefs.probs + 1e-12)
-            if (mixing := self._mixing(networks, refitted, auto)) is None:
+            blend = self._blend(network, refitted, auto)
+            if blend is None:
                 return None
-            before, after = self._fit(
-                self.num_folds, self.teach(self.fold == self.num_folds).posterior, progress
-            )
-        held_out = softmax(mixing.network * networks[0] + mixing.auto * auto, axis=1)
-        return Tuned(_between(before, after, mixing.review_share), mixing, held_out.astype(np.float32))
+            params = self._taught(self.num_folds, teacher)
+        return Tuned(params, teacher, blend, softmax(blend.of(network, auto), axis=1).astype(np.float32))

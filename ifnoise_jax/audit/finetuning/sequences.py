@@ -29,7 +29,8 @@ class Sequences(NamedTuple):
 
     def lines(self, rows: np.ndarray) -> Iterator[Line]:
         sizes = np.maximum(self.lengths, np.diff(self.starts) * (self.room // self.slots))
-        for part in np.split(rows, range(_ROWS_TO_PACK, len(rows), _ROWS_TO_PACK)):
+        for start in range(0, len(rows), _ROWS_TO_PACK):
+            part = rows[start : start + _ROWS_TO_PACK]
             yield from (part[line].tolist() for line in packed_rows(sizes[part], self.room))
 
     def batch(self, lines: Sequence[Line], size: int) -> tuple[dict[str, Any], np.ndarray]:

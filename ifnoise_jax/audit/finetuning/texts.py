@@ -1,6 +1,5 @@
 """A BERT-family encoder, with all but its embeddings trained."""
 
-import functools
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from ..inputs.previews import Previews
 from ..tasks.interface import Task
 from .backbone import Backbone
 from .budget import Reading
+from .casing import with_capitals
 from .hub_folders import write_text_folder
 from .sequences import Sequences
 
@@ -23,6 +23,8 @@ BETWEEN_COLUMNS = " ; "  # where a row has over two texts, all but the longest m
 _ROOMS = (64, 128, 256, 512)
 _TOKENS_A_SLOT = 8
 _CHARACTERS_A_TOKEN = 40
+# With one label a text, a quicker head fits the wrong ones before the encoder has learnt the task.
+_SLOW_HEAD_RATE = 3e-4
 
 
 class TextBackbone(Backbone):
@@ -34,15 +36,19 @@ class TextBackbone(Backbone):
         self.pretrained = variables["params"]
         self.embeddings = {name: self.pretrained.pop(name)["embedding"] for name in ("words", "positions")}
         self.reading = reading._replace(size=min(reading.size, bert.num_positions))
+        self.tokenizer = self._tokenizer()
+        if reading.reads_case:
+            self.tokenizer, self.embeddings["words"] = with_capitals(self.tokenizer, self.embeddings["words"])
         self.embeddings["types"] = np.outer([0, 1], second_text_shift(tensors)).astype(np.float32)
         # A mean cannot be exported for a model whose attention knows distances, so that reads its first
         # token.
         self.module = TunedText(
             bert, self.outputs, not (task.tags_words or bert.relative), bool(task.sides(0))
         )
+        if self.module.standardizes and task.units_per_example == 1:
+            self.head_rate = _SLOW_HEAD_RATE
 
-    @functools.cached_property
-    def tokenizer(self) -> Any:
+    def _tokenizer(self) -> Any:
         from tokenizers import normalizers
 
         tokenizer = self.encoder.tokenizer
