@@ -162,7 +162,7 @@ def fine_tuning(texts: Sequence[str]) -> dict[str, Any]:
     model.base_model.embeddings.requires_grad_(False)
     optimizer = torch.optim.AdamW(model.parameters(), 5e-5, fused=True)
     size = round(len(texts) / lesson.steps)
-    batches = _padded([each.ids for each in backbone.tokenizer.encode_batch(texts)], size)
+    batches = _padded(sorted((each.ids for each in backbone.tokenizer.encode_batch(texts)), key=len), size)
 
     def theirs(is_half: bool) -> None:
         for batch in batches:
@@ -208,10 +208,12 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(_CORES)
     short = pd.read_csv(arguments.data_dir / "field/trec/train.csv")["text"].tolist()
+    news = pd.read_csv(arguments.data_dir / "field/news/train.csv")["text"].tolist()
     long = [" ".join(short[start : start + 8 + start % 12]) for start in range(300)]
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "Encode 3,000 short texts": lambda: text_encoding(short[:3000]),
         "Encode 300 long texts": lambda: text_encoding(long),
+        "Encode 3,000 news items": lambda: text_encoding(news[:3000]),
         "Encode 64 images": lambda: image_encoding(64),
         "Fine-tune on 1,500 short texts": lambda: fine_tuning(short[:1500]),
     }

@@ -1,5 +1,6 @@
 """DINOv2 (Oquab et al., 2024) in Flax, for frozen features. Its sizes come from the tensors."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -29,6 +30,7 @@ _DENSE = {
 _GATED = {"widen": "mlp.weights_in", "narrow": "mlp.weights_out"}
 
 
+@functools.partial(nn.jit, static_argnums=(2, 3))  # so that one trace serves many blocks
 class _Block(nn.Module):
     hidden: int
     heads: int
@@ -91,7 +93,7 @@ class DinoV2(nn.Module):
             block = _Block(
                 self.hidden, self.heads, self.epsilon, self.gated, self.products, name=f"block{index}"
             )
-            tokens = block(tokens, count, class_only=index == self.depth - 1)
+            tokens = block(tokens, count, index == self.depth - 1)
         return nn.LayerNorm(self.epsilon, name="norm")(tokens) if indices.stop == self.depth else tokens
 
     @nn.compact

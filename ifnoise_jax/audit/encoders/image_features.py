@@ -22,7 +22,7 @@ from .frozen import (
 
 _IMAGES_A_CPU, _IMAGES_AN_ACCELERATOR = 4, 64  # in a batch: to stay in cache, and to keep it busy
 _WEIGHT = 4.0  # the length of an image's features, where a numeric column's is about 1
-_WORTH_TWO_PROGRAMS = 200  # images
+_WORTH_TWO_PROGRAMS = 40  # images
 
 Reader = Callable[[int], np.ndarray | None]  # a row -> its pixels, if it has any
 Forward = Callable[[np.ndarray], np.ndarray]

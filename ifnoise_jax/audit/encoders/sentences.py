@@ -25,7 +25,7 @@ from .frozen import (
 from .sentence_recipes import MOST_TOKENS, Recipe, Step, head_of, recipe_of
 
 _TOKENS_A_DEVICE = 1024
-_WORTH_TWO_PROGRAMS = 100  # batches
+_WORTH_TWO_PROGRAMS = 20  # batches
 _ROW_LENGTHS = (64, 128, 256, MOST_TOKENS)
 _STEP = 32  # tokens
 _WORTH_A_LENGTH = 40  # texts
