@@ -5,14 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from ..errors import InputError, require_known
 from .hub import torch_tensors
-from .layers import exact_gelu
+from .layers import attention, exact_gelu
 from .products import dense_layer
 
 TEXT_FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "mpnet")
@@ -42,13 +41,6 @@ def _distance_buckets(length: int) -> np.ndarray:
     return half * (ahead > 0) + np.where(gap < exact, gap, far)
 
 
-def _attention(query: Array, key: Array, value: Array, bias: Array) -> Array:
-    """[B, heads, L, size] each -> [B, L, heads, size]. The softmax divides last, which is quicker."""
-    scores = (query * query.shape[3] ** -0.5) @ key.swapaxes(2, 3) + bias
-    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(3, keepdims=True)))
-    return (weights @ value / weights.sum(3, keepdims=True)).swapaxes(1, 2)
-
-
 @nn.jit  # so that one trace serves every layer
 class _Layer(nn.Module):
     heads: int
@@ -66,7 +58,7 @@ class _Layer(nn.Module):
             dense(width, name=name)(tokens).reshape(by_head).swapaxes(1, 2)
             for name in ("query", "key", "value")
         )
-        attended = dense(width, name="mix")(_attention(query, key, value, bias).reshape(tokens.shape))
+        attended = dense(width, name="mix")(attention(query, key, value, bias).reshape(tokens.shape))
         tokens = nn.LayerNorm(self.epsilon, name="norm1")(tokens + attended)
         hidden = exact_gelu(dense(self.hidden, name="widen")(tokens))
         return nn.LayerNorm(self.epsilon, name="norm2")(tokens + dense(width, name="narrow")(hidden))

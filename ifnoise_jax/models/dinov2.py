@@ -12,7 +12,7 @@ from jax import Array
 from ..errors import InputError
 from .hub import DINOV2_PATCH as PATCH
 from .hub import Pretrained, torch_tensors
-from .layers import exact_gelu
+from .layers import attention, exact_gelu
 from .pretrained import IMAGENET_SCALING
 from .products import dense_layer
 
@@ -47,10 +47,10 @@ class _Block(nn.Module):
         if class_only:
             tokens, asking = (each[:: len(tokens) // count] for each in (tokens, normed))
         query, key, value = (
-            dense(width, name=name)(rows).reshape(count, -1, self.heads, width // self.heads)
+            dense(width, name=name)(rows).reshape(count, -1, self.heads, width // self.heads).swapaxes(1, 2)
             for name, rows in (("query", asking), ("key", normed), ("value", normed))
         )
-        attended = dense(width, name="mix")(nn.dot_product_attention(query, key, value).reshape(tokens.shape))
+        attended = dense(width, name="mix")(attention(query, key, value).reshape(tokens.shape))
         tokens = tokens + self.param("scale1", nn.initializers.ones, (width,)) * attended
         hidden = dense(self.hidden, name="widen")(nn.LayerNorm(self.epsilon, name="norm2")(tokens))
         half = self.hidden // 2

@@ -93,6 +93,13 @@ def exact_gelu(values: Array) -> Array:
     return values * (1 + jax.lax.erf(values / 2**0.5)) / 2
 
 
+def attention(query: Array, key: Array, value: Array, bias: Array | float = 0.0) -> Array:
+    """[B, heads, L, size] each -> [B, L, heads, size]. The softmax divides last, which is quicker."""
+    scores = (query * query.shape[3] ** -0.5) @ key.swapaxes(2, 3) + bias
+    weights = jnp.exp(scores - jax.lax.stop_gradient(scores.max(3, keepdims=True)))
+    return (weights @ value / weights.sum(3, keepdims=True)).swapaxes(1, 2)
+
+
 def flatten(inputs: Array) -> Array:
     return inputs.reshape(len(inputs), -1)
 
