@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 
+from ifnoise_jax.audit.learners import lbfgs
 from ifnoise_jax.audit.learners.gaussian import GaussianLearner
 from ifnoise_jax.audit.learners.interface import Fit, TrainingSet
 from ifnoise_jax.audit.learners.kernel import KernelLearner
@@ -70,7 +71,8 @@ def test_a_learner_never_sees_the_labels_of_the_fold_that_it_predicts(learner):
     assert np.abs(misled.held_out_logits[~fold] - fit.held_out_logits[~fold]).max() > 0.5
 
 
-def test_the_softmax_is_scikit_learns():
+def test_the_softmax_converges_to_scikit_learns(monkeypatch):
+    monkeypatch.setattr(lbfgs, "_TOLERANCE", 1e-5)  # by default it stops well short, for speed
     fit = LEARNERS[3].refit(LIKELIHOOD, Fit(LIKELIHOOD, 0, None, 2.0))
     expected = LogisticRegression(C=0.5, tol=1e-8).fit(COUNTS, TRUTH).predict_proba(COUNTS)
     np.testing.assert_allclose(softmax(stored_logits(LEARNERS[3], fit), axis=1), expected, atol=0.02)
