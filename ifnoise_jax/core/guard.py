@@ -77,11 +77,12 @@ def _own_floors(tally: Tally, novelty: Array) -> Array:
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
     distinct = novelty * sure_rows + 1e-6
-    excess = limit - _FLOOR_SHARE * sure_rate - 0.5 / distinct  # with the continuity correction
+    excess = limit - _FLOOR_SHARE * sure_rate
     shown = jax.nn.relu(jnp.tanh(normal_log_odds(2 * excess * jnp.sqrt(distinct)) / 2))
     strays = (tally.sure.sum(0) - tally.sure.diagonal()) / (tally.labelled + 1e-6)
     stands_apart = jnp.clip(1.5 * (1 - strays / _MAX_STRAYS), 0, 1)
-    return stands_apart * shown * jnp.clip(sure_rate, 0, 0.5)
+    shrinkage = distinct / (distinct + 1)  # a prior of one row that agrees, so that a few show little
+    return stands_apart * shown * shrinkage * jnp.clip(sure_rate, 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:
