@@ -67,7 +67,7 @@ def _classes_found(tally: Tally) -> Array:
 
 
 def _own_floors(tally: Tally, novelty: Array) -> Array:
-    """[K]: each class's sure disagreement, as far as the line through its two halves shows a floor at u = 0.
+    """[K]: the line through each class's two halves, at u = 0, as far as its rows show that floor.
 
     It counts only for a class whose label other classes' sure rows hardly ever get. An outcome that is
     hard to foretell has a flat line too, but its labels turn up everywhere.
@@ -77,12 +77,12 @@ def _own_floors(tally: Tally, novelty: Array) -> Array:
     rate = 1 - tally.agreed / (tally.predicted + 1e-6)
     limit = jnp.minimum(2 * sure_rate - rate, sure_rate)
     distinct = novelty * sure_rows + 1e-6
-    excess = limit - _FLOOR_SHARE * sure_rate
+    excess = limit - _FLOOR_SHARE * sure_rate - 0.5 / distinct  # with the continuity correction
     shown = jax.nn.relu(jnp.tanh(normal_log_odds(2 * excess * jnp.sqrt(distinct)) / 2))
     strays = (tally.sure.sum(0) - tally.sure.diagonal()) / (tally.labelled + 1e-6)
     stands_apart = jnp.clip(1.5 * (1 - strays / _MAX_STRAYS), 0, 1)
-    shrinkage = distinct / (distinct + 1)  # a prior of one row that agrees, so that a few show little
-    return stands_apart * shown * shrinkage * jnp.clip(sure_rate, 0, 0.5)
+    lower_bound = limit - 0.3 / jnp.sqrt(distinct)  # which gets a class of few rows started
+    return stands_apart * jnp.clip(jnp.maximum(shown * limit, lower_bound), 0, 0.5)
 
 
 def _repeated_targets(counts: CompactMatrix) -> CompactMatrix:

@@ -55,7 +55,7 @@ def test_a_networks_own_mistakes_are_not_noise_and_earn_no_trust(gap, share):
     assert evidence.trust.max() < 0.05
 
 
-@pytest.mark.parametrize("rows, least, most", [(20_000, 0.33, 0.45), (100, 0, 0.25)])
+@pytest.mark.parametrize("rows, least, most", [(20_000, 0.33, 0.45), (100, 0, 0.3)])
 def test_a_rare_classs_own_floor_is_corrected_as_far_as_its_rows_show_it(rows, least, most):
     logits, _, truth = two_classes(gap=7, share=0.02, rows=rows)
     labels = truth * (np.cumsum(truth) % 5 > 1)  # two in five are missed
