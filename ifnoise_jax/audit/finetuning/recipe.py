@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from flax.traverse_util import flatten_dict
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file
 from scipy.special import softmax
 
 from ...models.model_files import nested
 from ...rows.arrays import PyTree
 from ...support.progress import ProgressBar
+from ..store.network import as_safetensors
 from ..store.state import State
 from .backbone import Backbone
 from .budget import epochs_for, folds_for, review_epochs_for
@@ -62,8 +62,7 @@ def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
 def _kept(path: Path, compute: Callable[[], PyTree]) -> PyTree:
     """Computed once, even across a kill."""
     if not path.exists():
-        flat = {name: np.ascontiguousarray(each) for name, each in flatten_dict(compute(), sep="/").items()}
-        save_file(flat, path.with_suffix(".partial"))
+        path.with_suffix(".partial").write_bytes(as_safetensors(compute()))
         path.with_suffix(".partial").replace(path)
     return nested(load_file(path))
 

@@ -33,12 +33,15 @@ class StoredNetwork(NamedTuple):
         return self.weights[0] * own + self.weights[1] * of_auto
 
 
-def save_network(folder: Path, network: StoredNetwork) -> None:
+def as_safetensors(tree: Any) -> bytes:
     from flax.traverse_util import flatten_dict
 
+    return save({name: np.ascontiguousarray(leaf) for name, leaf in flatten_dict(tree, sep="/").items()})
+
+
+def save_network(folder: Path, network: StoredNetwork) -> None:
     fields = network._asdict()
-    flat = flatten_dict(fields.pop("params"), sep="/")
-    stored = save({name: np.ascontiguousarray(leaf) for name, leaf in flat.items()})
+    stored = as_safetensors(fields.pop("params"))
     (folder / NETWORK_WEIGHTS).write_bytes(stored)
     write_json(folder / NETWORK, sealed({"format_version": FORMAT_VERSION, "network": fields}, stored))
 
