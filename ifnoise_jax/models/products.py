@@ -13,6 +13,15 @@ def _matmul(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, preferred_element_type=jnp.float32)
 
 
+def _rounded(values: Array) -> Array:
+    """To the nearest bfloat16, ties to even. On a CPU, integer steps are thrice as quick as XLA's own cast."""
+    if jax.default_backend() != "cpu":
+        return values.astype(jnp.bfloat16)
+    bits = values.astype(jnp.float32).view(jnp.uint32)
+    bits += 0x7FFF + (bits >> 16 & 1)
+    return (bits >> 16).astype(jnp.uint16).view(jnp.bfloat16)
+
+
 def _transposed(matrix: Array) -> Array:
     """On a CPU, a copy in row-major order: XLA multiplies any other in float32, at half the rate."""
     if jax.default_backend() != "cpu":
@@ -21,14 +30,14 @@ def _transposed(matrix: Array) -> Array:
 
 
 def _forward(rows: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:
-    rounded = rows.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
+    rounded = _rounded(rows), _rounded(kernel)
     return _matmul(*rounded), rounded
 
 
 def _backward(rounded: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
     """JAX's own rule would multiply a float32 gradient, at float32's speed."""
     rows, kernel = rounded
-    gradient = gradient.astype(jnp.bfloat16)
+    gradient = _rounded(gradient)
     return _matmul(gradient, _transposed(kernel)), _matmul(_transposed(rows), gradient)
 
 

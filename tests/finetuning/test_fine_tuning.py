@@ -25,7 +25,7 @@ from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.audit.tasks.classes.task import ClassTask
 from ifnoise_jax.models.bert import load_bert
 from ifnoise_jax.models.hub import Pretrained
-from ifnoise_jax.models.products import dense_layer
+from ifnoise_jax.models.products import _rounded, dense_layer
 from tests.helpers import TOPICS, tickets
 from tests.stand_ins import tiny_bert, tiny_dinov2
 from tests.tasks.made import FILLERS, NAMES, of_words, sentences
@@ -126,6 +126,15 @@ def test_bfloat16_products_have_float32s_gradients_to_rounding():
 
     chex.assert_trees_all_close(gradients(jnp.bfloat16), gradients(jnp.float32), atol=0.05)
     assert not np.array_equal(gradients(jnp.bfloat16)[1], gradients(jnp.float32)[1])
+
+
+def test_rounding_by_integer_steps_is_the_cast_to_bfloat16():
+    any_bits = np.random.default_rng(0).integers(0, 2**32, 10_000, np.uint32).view(np.float32)
+    ties = [1 + 2**-8, 1 + 3 * 2**-8]
+    values = np.float32([*ties, 0, -0.0, np.inf, -np.inf, np.nan, 3.4e38, *any_bits[np.isfinite(any_bits)]])
+    rounded = np.float32(_rounded(jnp.asarray(values)))
+    assert rounded[:2].tolist() == [1, 1 + 2**-6]
+    np.testing.assert_array_equal(rounded, np.float32(values.astype(jnp.bfloat16)))
 
 
 def exported_logits(folder, given):

@@ -153,6 +153,8 @@ def test_bfloat16_is_used_only_where_its_features_agree(agreement, in_half, tmp_
     found = image_features._forward_for(source, 28, 1000, images)(images)
     assert (found != full).any() == in_half
     np.testing.assert_allclose(found, full, atol=0.1)
+    monkeypatch.delattr(frozen, "_unit")  # the second time, nothing is compared
+    np.testing.assert_array_equal(image_features._forward_for(source, 28, 1000, images)(images), found)
 
 
 @pytest.mark.slow

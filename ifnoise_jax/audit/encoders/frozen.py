@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import hashlib
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,20 +39,6 @@ def on_every_device(function: Callable[..., Any], variables: PyTree) -> Callable
     placed = jax.device_put(variables, whole)
     jitted = jax.jit(function, compiler_options=options_for_encoders())
     return lambda *arrays: np.asarray(jitted(placed, *jax.device_put(arrays, split)))
-
-
-def quickest_forward(
-    forward_for: Callable[[Any], Callable[..., np.ndarray]], is_long: bool, sample: Sequence[np.ndarray]
-) -> Callable[..., np.ndarray]:
-    """With bfloat16 products, if they are quicker here and give nearly float32's features for the `sample`.
-
-    Only a run that `is_long` repays compiling both.
-    """
-    full = forward_for(jnp.float32)
-    if not (is_long and multiplies_in_bfloat16()):
-        return full
-    half = forward_for(jnp.bfloat16)
-    return half if (_unit(half(*sample)) * _unit(full(*sample))).sum(-1).min() >= _AGREEMENT else full
 
 
 def two_at_a_time(work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
@@ -99,3 +86,25 @@ def cached_features(
     except sqlite3.DatabaseError as error:
         raise InputError(f"the feature cache {path} cannot be used ({error}); it is safe to delete") from None
     return [found.get(key) for key in keys]
+
+
+def quickest_forward(
+    forward_for: Callable[[Any], Callable[..., np.ndarray]],
+    identity: object,
+    is_long: bool,
+    sample: Sequence[np.ndarray],
+) -> Callable[..., np.ndarray]:
+    """With bfloat16 products, if they are quicker here and give nearly float32's features.
+
+    That is tried on the `sample` of a network's first run that `is_long` enough to repay it, and kept.
+    """
+    if not (is_long and multiplies_in_bfloat16()):
+        return forward_for(jnp.float32)
+    forward_for = functools.cache(forward_for)
+
+    def least_cosine(rows: list[int]) -> Computed:
+        half, full = (_unit(forward_for(products)(*sample)) for products in (jnp.bfloat16, jnp.float32))
+        yield rows, [np.nan_to_num((half * full).sum(-1).min())]
+
+    (cosine,) = cached_features([content_key(identity, b"bfloat16")], least_cosine)
+    return forward_for(jnp.bfloat16 if np.all(np.asarray(cosine) >= _AGREEMENT) else jnp.float32)

@@ -32,6 +32,7 @@ def _forward_for(source: Pretrained, size: int, count: int, sample: np.ndarray) 
     module, variables = dinov2.load_dinov2(source, size)
     return quickest_forward(
         lambda products: on_every_device(module.clone(products=products).apply, variables),
+        (source.revision, size),
         count >= _WORTH_TWO_PROGRAMS,
         [sample],
     )

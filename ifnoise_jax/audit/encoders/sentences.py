@@ -120,7 +120,10 @@ class SentenceEncoder:
             apply = functools.partial(module.clone(products=products).apply, middle=middle)
             return on_every_device(apply, variables)
 
-        forward = quickest_forward(forward_for, len(batches) >= _WORTH_TWO_PROGRAMS, packed(*batches[0])[1])
+        is_long = len(batches) >= _WORTH_TWO_PROGRAMS
+        forward = quickest_forward(
+            forward_for, (self.source.revision, middle), is_long, packed(*batches[0])[1]
+        )
 
         def encoded(batch: tuple[tuple[int, int], list[list[int]]]) -> tuple[list[int], list[np.ndarray]]:
             spans, arrays = packed(*batch)
