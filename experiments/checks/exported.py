@@ -85,6 +85,21 @@ def _text_gap(
     return np.abs(link(outputs) - _scores(pipeline, inputs if has_two else first, truncation=True)).max()
 
 
+def _term_gap(folder: Path) -> float:
+    """The inputs are formed as the export says."""
+    terms = [(_WORDS[row % 5], _WORDS[5 + row % 4]) for row in range(_ROWS)]
+    rows = [
+        (f"{one} was seen {row} times beside {other}", one, other) for row, (one, other) in enumerate(terms)
+    ]
+    table = pd.DataFrame(rows, columns=["text", "cause", "effect"]).assign(label=[*"abc"] * (_ROWS // 3))
+    outputs, pipeline = _exported(folder, "text-classification", table, label="label")
+    inputs = [
+        {"text": f"[ {one} ] was seen {row} times beside {{ {other} }}", "text_pair": f"{one} ; {other}"}
+        for row, (one, other) in enumerate(terms)
+    ]
+    return np.abs(softmax(outputs, 1) - _scores(pipeline, inputs)).max()
+
+
 def _token_gap(folder: Path) -> float:
     """A word's tag is that of its first token."""
     texts = _texts(0)
@@ -119,6 +134,7 @@ def _by_row(logits: np.ndarray) -> np.ndarray:
 CHECKS: dict[str, Callable[[Path], float]] = {
     "texts": lambda folder: _text_gap(folder, [*"abc"], _by_row),
     "pairs of texts": lambda folder: _text_gap(folder, [*"abc"], _by_row, has_two=True),
+    "texts with terms": _term_gap,
     "tags": lambda folder: _text_gap(folder, ["a|b", "b", "c"], expit, task="tags"),
     "ratings": lambda folder: _text_gap(folder, [1, 2, 4], np.asarray, task="ratings"),
     "tokens": _token_gap,

@@ -9,7 +9,7 @@ from ..audit.commands.fine_tune import export_network
 from ..audit.commands.label_studio import label_studio_tasks
 from ..audit.files.formats.catalogue import is_conll, suffix_of, writer_for
 from ..audit.files.run_files import CONFIG, read_json
-from ..audit.files.sheets import counted, listed
+from ..audit.files.sheets import counted
 from ..audit.report.findings import review_command
 from ..audit.store.state import load_state
 from ..audit.tasks.catalogue import task_named
@@ -44,8 +44,8 @@ def _network(run: Path, out: Path) -> Summary:
     }
     scored = "".join(f" Alone, its test {name} is {value:.3f}." for name, value in scores.items())
     text = (
-        f"Wrote the network to {out}. It reads {listed(about['columns'])}, "
-        f"and is {about['share']:.0%} of the "
+        f"Wrote the network to {out}. It reads {about['input_form']}. "
+        f"It is {about['share']:.0%} of the "
         f"run's model.{scored or ' The run has no --test, so it was not scored alone.'}"
     )
     return Summary(text, {"out": str(out), **about})

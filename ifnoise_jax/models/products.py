@@ -14,7 +14,7 @@ def _matmul(left: Array, right: Array) -> Array:
 
 
 def _rounded(values: Array) -> Array:
-    """To the nearest bfloat16, ties to even. On a CPU, integer steps are thrice as quick as XLA's own cast."""
+    """To the nearest bfloat16, ties to even. On a CPU, integer steps are thrice as quick as XLA's cast."""
     if jax.default_backend() != "cpu":
         return values.astype(jnp.bfloat16)
     bits = values.astype(jnp.float32).view(jnp.uint32)

@@ -194,6 +194,26 @@ def test_a_fine_tuned_run_predicts_checks_refits_and_exports(ifnoise, refused, t
     assert not list((tmp_path / "run").glob("network.*"))
 
 
+def test_a_text_is_read_with_its_terms_marked_and_the_export_says_how(ifnoise, tmp_path, quick, encoder):
+    table = pd.DataFrame(tickets(90))[["text", "label"]]
+    words = table["text"].str.split()
+    table = table.assign(cause=words.str[0], effect=words.str[-1])
+    run = audit_labels(table, "label", encoder=encoder, out=tmp_path / "run", fine_tune=True)
+    said = ifnoise("export", "run", "--model", "hub")
+    row = next(row for row, each in enumerate(words) if each.count(each[-1]) == 1)
+    first, *middle, last = words[row]
+    text = " ".join(["[", first, "]", *middle, "{", last, "}"])
+    state = load_state(run.folder)
+    given = Predictor(run.folder).backbone._inputs(state.task, state.previews, row)
+    assert given == [[text, f"{first} ; {last}"]]
+    config = json.loads((tmp_path / "hub/config.json").read_text())
+    assert config["input_form"] == (
+        "'text' as text (with the first 'cause' between '[ ' and ' ]' and the first 'effect' between "
+        "'{ ' and ' }'), and 'cause' then 'effect', joined by ' ; ', as text_pair"
+    )
+    assert config["input_form"] in " ".join(said.split())
+
+
 def test_a_killed_run_continues_and_one_that_does_not_help_keeps_its_model(
     tmp_path, quick, encoder, monkeypatch
 ):

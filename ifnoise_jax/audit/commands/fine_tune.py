@@ -179,4 +179,4 @@ def export_network(run: Path, out: Path) -> dict[str, Any]:
         out.mkdir(exist_ok=True)
         for file in folder.iterdir():
             file.replace(out / file.name)
-    return read_json(run / METRICS)["fine_tuned"]
+    return read_json(run / METRICS)["fine_tuned"] | {"input_form": predictor.backbone.input_form()}

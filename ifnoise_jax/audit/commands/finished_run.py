@@ -218,7 +218,7 @@ class Run:
             folder: new or empty.
 
         Returns:
-            The `columns` that it reads, and with a test set how it scored `alone`.
+            The `columns` that it reads, their `input_form`, and with a test set how it scored `alone`.
         """
         return export_network(self.folder, Path(folder))
 

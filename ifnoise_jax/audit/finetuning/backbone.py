@@ -45,6 +45,10 @@ class Backbone(abc.ABC):
     def export(self, params: PyTree, folder: Path) -> None:
         """As `transformers` loads it."""
 
+    def input_form(self) -> str:
+        """What the exported network is to be given, in words."""
+        return repr(self.reading.columns[0])
+
     def first_params(self, class_counts: np.ndarray | None = None) -> PyTree:
         """The head starts at the shares of `class_counts` [outputs], which a short fit could not reach."""
         kernel = np.zeros((self.module.encoder.width, self.outputs), np.float32)

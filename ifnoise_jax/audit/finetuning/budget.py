@@ -11,6 +11,7 @@ from ...runtime.hardware import multiplies_in_bfloat16
 from ..encoders.preprocessing import Preprocessing
 from ..inputs.previews import Previews
 from ..tasks.interface import Task
+from .terms import term_columns
 
 TOP_BLOCKS = 3  # of an encoder of images
 _TOKENS_TO_SEE = 150_000  # in a fit, as far as the bounds on its epochs allow
@@ -34,6 +35,7 @@ class Reading(NamedTuple):
     size: int  # the most tokens of a text, or an image's pixels a side
     levels: Any = None  # of images
     reads_case: bool = False  # whether an uncased encoder is shown the capitals
+    terms: Sequence[str] = ()  # those of `columns` whose cells are marked in the first
 
 
 def epochs_for(tokens: int) -> float:
@@ -75,9 +77,14 @@ def reading_for(task: Task, preprocessing: Preprocessing | None, previews: Previ
         list(previews.cells) if sides else [each.column for each in encoders if each.column in previews.cells]
     )
     counts = _token_counts(previews, columns)
+    columns = [columns[place] for place in np.argsort(-counts.sum(1), kind="stable")]
+    terms = [] if sides else term_columns(previews.cells, columns[0])
+    if terms:
+        columns = [*dict.fromkeys([columns[0], *terms, *columns])]
+        counts = _token_counts(previews, columns) + 1  # for the marks
     longest = np.quantile(counts.sum(0) / (len(sides) or 1), _UNCUT)
     size = next((each for each in _TEXT_SIZES if each >= longest), _TEXT_SIZES[-1])
-    return Reading(source, [columns[place] for place in np.argsort(-counts.sum(1), kind="stable")], size)
+    return Reading(source, columns, size, terms=terms)
 
 
 def cpu_seconds(reading: Reading, previews: Previews) -> float:

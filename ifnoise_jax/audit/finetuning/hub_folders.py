@@ -41,7 +41,7 @@ def _head(backbone: Backbone, params: PyTree) -> tuple[dict[str, np.ndarray], di
         "id2label": dict(enumerate(head.names)),
         "label2id": {name: place for place, name in enumerate(head.names)},
     }
-    return layer, names | {"problem_type": head.problem_type}
+    return layer, names | {"problem_type": head.problem_type, "input_form": backbone.input_form()}
 
 
 def _scaling(width: int, factor: float) -> dict[str, np.ndarray]:

@@ -18,6 +18,7 @@ from .budget import Reading
 from .casing import with_capitals
 from .hub_folders import write_text_folder
 from .sequences import Sequences
+from .terms import MARKS, marked
 
 BETWEEN_COLUMNS = " ; "  # where a row has over two texts, all but the longest make a pair's second
 _ROOMS = (64, 128, 256, 512)
@@ -68,7 +69,22 @@ class TextBackbone(Backbone):
         texts = [previews.cells[name][row][:longest] for name in self.reading.columns if name not in sides]
         if sides:
             return [[*filter(None, texts[:1]), previews.cells[name][row][:longest]] for name in sides]
-        return [[texts[0], BETWEEN_COLUMNS.join(texts[1:])] if texts[1:] else texts]
+        first = marked(texts[0], [previews.cells[name][row][:longest] for name in self.reading.terms])
+        return [[first, BETWEEN_COLUMNS.join(texts[1:])] if texts[1:] else [first]]
+
+    def input_form(self) -> str:
+        first, *others = self.reading.columns
+        if sides := self.task.sides(0):
+            return f"{sides[0]!r} or {sides[1]!r}: alone, or as text_pair where the row has a prompt"
+        if not others:
+            return repr(first)
+        marks = [
+            f"{name!r} between '{opening} ' and ' {closing}'"
+            for name, (opening, closing) in zip(self.reading.terms, MARKS, strict=False)
+        ]
+        marking = f" (with the first {' and the first '.join(marks)})" if marks else ""
+        joining = f", joined by {BETWEEN_COLUMNS!r}," if others[1:] else ""
+        return f"{first!r} as text{marking}, and {' then '.join(map(repr, others))}{joining} as text_pair"
 
     def _pieces(self, encodings: Sequence[Any]) -> np.ndarray:
         """[4, tokens]: each one's id, type, position and side."""
