@@ -4,9 +4,9 @@ import argparse
 import functools
 import os
 import tempfile
-import time
+import timeit
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,16 +30,17 @@ from ..papers.tables import markdown_table
 from ..store import add_figures, load_figures
 
 _BATCH = 32
+_ROUNDS = 3
 _CORES = len(os.sched_getaffinity(0))
 _PEERS = ("PyTorch", "PyTorch, bfloat16", "ONNX Runtime", "ONNX Runtime, int8")
 
 Batch = dict[str, np.ndarray]
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    began = time.perf_counter()
-    result = work()
-    return time.perf_counter() - began, result
+def _quickest(sides: Mapping[str, Callable[[], Any]]) -> dict[str, float]:
+    """Each side's least seconds. They take turns, so that a slow spell of the machine falls on all."""
+    rounds = [{side: timeit.timeit(work, number=1) for side, work in sides.items()} for _ in range(_ROUNDS)]
+    return {side: round(min(each[side] for each in rounds), 2) for side in sides}
 
 
 def _peers(name: str, sample: Batch, folder: Path) -> dict[str, Callable[[Batch], np.ndarray]]:
@@ -86,15 +87,13 @@ def _race(
     def features(states: Callable[[Batch], np.ndarray]) -> np.ndarray:
         return np.vstack([pooled(states(each), each) for each in batches])
 
-    ours()
-    found = {"ours": _timed(ours)}
     with tempfile.TemporaryDirectory() as scratch:
-        for peer, states in _peers(name, batches[0], Path(scratch)).items():
-            states(batches[0])
-            found[peer] = _timed(functools.partial(features, states))
-    units = {side: each / np.linalg.norm(each, axis=1, keepdims=True) for side, (_, each) in found.items()}
+        peers = _peers(name, batches[0], Path(scratch))
+    sides = {"ours": ours} | {peer: functools.partial(features, states) for peer, states in peers.items()}
+    found = {side: work() for side, work in sides.items()}
+    units = {side: each / np.linalg.norm(each, axis=1, keepdims=True) for side, each in found.items()}
     return {
-        "seconds": {side: round(seconds, 2) for side, (seconds, _) in found.items()},
+        "seconds": _quickest(sides),
         "cosine": {
             side: round(float((each * units[_PEERS[0]]).sum(1).min()), 5) for side, each in units.items()
         },
@@ -173,10 +172,9 @@ def fine_tuning(texts: Sequence[str]) -> dict[str, Any]:
             optimizer.step()
             optimizer.zero_grad()
 
-    ours()
     sides = {"ours": ours, _PEERS[0]: lambda: theirs(False)}
     sides |= {_PEERS[1]: lambda: theirs(True)} if multiplies_in_bfloat16() else {}
-    return {"seconds": {side: round(_timed(work)[0], 2) for side, work in sides.items()}}
+    return {"seconds": _quickest(sides)}
 
 
 def encoder_table() -> str:
