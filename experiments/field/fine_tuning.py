@@ -89,7 +89,7 @@ def _fine_tuned(run: Run) -> dict[str, Any]:
         "tuned": score_of(after),
         "alone": score_of(about["alone"]) if about else None,
         "ranking": [round(each["average_precision"], 4) for each in (before, after)],
-        **{name: about.get(name, 0) for name in ("share", "review_share")},
+        **{name: about.get(name, 0) for name in ("share", "review_share", "last_stage")},
         "seconds": after["seconds"],
     }
 

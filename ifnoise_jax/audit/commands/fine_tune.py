@@ -88,6 +88,7 @@ def _with_network(state: State, seed: int, backbone: Backbone, tuned: Tuned, rev
         "columns": backbone.reading.columns,
         "reviews": reviews,
         "review_share": round(tuned.teacher.share, 3),
+        "last_stage": round(tuned.last_stage, 3),
         "share": round(tuned.blend.share, 3),
     }
     test_logits = None

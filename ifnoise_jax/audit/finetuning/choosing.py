@@ -1,7 +1,9 @@
-"""Two choices by held-out likelihood. Each weighs a network's logits against others: logarithmic pooling.
+"""Choices by held-out likelihood. Two of them weigh a network's logits against others: logarithmic pooling.
 
 The teacher pools the posterior with a network that has learnt the reviewed rows alone. Half of its prior lies
 on the posterior as it is, and the mode is taken, so a few reviews change nothing.
+
+The share of a last stage on the reviewed rows is the posterior mean over a grid, given the reviews.
 
 The blend pools the fine-tuned network with `auto`, at the posterior mean over a grid. The reviews give the
 likelihood, and the given labels a prior that is worth a few reviews.
@@ -12,7 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 _LABELS_WORTH = 50  # reviews
 _MOST_UNITS = 20_000  # of the labels
@@ -36,6 +38,7 @@ class Pooling(NamedTuple):
 
 UNPOOLED = Pooling(0.0, 1.0)
 _TEACHERS = [Pooling(*pair) for pair in itertools.product((0, 0.5, 1, 2, 3), (0.1, 0.2, 0.4, 0.7, 1))]
+_LAST_STAGES = (0, 0.25, 0.5, 0.75, 1)
 _BLENDS = [
     Pooling(inverse_temperature * share, inverse_temperature * (1 - share))
     for share in (0, 0.2, 0.4, 0.6, 0.8, 1)
@@ -70,6 +73,14 @@ def chosen_teacher(by_reviews: HeldOut, by_unit: UnitScores) -> Pooling:
     scores = by_reviews.log_likelihoods(_TEACHERS, by_unit)
     with_network, without = _best_with_and_without_the_network(scores, _TEACHERS)
     return _TEACHERS[scores.argmax()] if with_network - np.log(len(_TEACHERS)) > without else UNPOOLED
+
+
+def chosen_last_stage(before: HeldOut, after: HeldOut, by_unit: UnitScores) -> float:
+    """From 0 to 1, with the blend summed out."""
+    change = after.network - before.network
+    between = (before._replace(network=before.network + share * change) for share in _LAST_STAGES)
+    scores = [logsumexp(each.log_likelihoods(_BLENDS, by_unit)) for each in between]
+    return float(softmax(scores) @ _LAST_STAGES)
 
 
 def chosen_blend(by_labels: HeldOut, by_reviews: HeldOut | None, by_unit: UnitScores) -> Pooling | None:

@@ -1,15 +1,18 @@
 """Fine-tuning from end to end: a fit without each fold, the choice of blend, and a fit on all rows.
 
 Each fit learns a teacher: the posterior, pooled with a network that has learnt the reviewed rows alone. That
-network has never seen a wrong label, so it can mend errors that the labels and `auto` share.
+network has never seen a wrong label, so it can mend errors that the labels and `auto` share. Where it does,
+each fit ends with a stage on the reviewed rows, and the weights before and after it are interpolated.
 """
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from safetensors.numpy import load_file
 from scipy.special import softmax
@@ -21,7 +24,7 @@ from ..store.network import as_safetensors
 from ..store.state import State
 from .backbone import Backbone
 from .budget import epochs_for, folds_for, review_epochs_for
-from .choosing import UNPOOLED, HeldOut, Pooling, chosen_blend, chosen_teacher
+from .choosing import UNPOOLED, HeldOut, Pooling, chosen_blend, chosen_last_stage, chosen_teacher
 from .fitting import Lesson, fitted
 from .sequences import Sequences
 
@@ -29,6 +32,7 @@ _DOUBT_STRATA = 5
 _LEAST_PROBABILITY = 1e-6
 _REVIEWS = "reviews"
 _TEACHER = "teacher"
+_LAST = "last"
 
 
 class Teaching(NamedTuple):
@@ -45,6 +49,7 @@ class Teaching(NamedTuple):
 class Tuned(NamedTuple):
     params: PyTree
     teacher: Pooling
+    last_stage: float  # the share of its change to the weights that is kept
     blend: Pooling
     held_out: np.ndarray  # [U, K]: the blend's probabilities, out of fold
 
@@ -57,6 +62,10 @@ def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
     stratum = np.argsort(np.argsort(doubts, kind="stable")) * _DOUBT_STRATA // len(doubts)
     weights = is_reviewed / (np.bincount(stratum, is_reviewed)[stratum] + 1)
     return weights * is_reviewed.sum() / (weights.sum() or 1)
+
+
+def _between(before: PyTree, after: PyTree, share: float) -> PyTree:
+    return jax.tree.map(lambda one, other: one + share * (other - one), before, after)
 
 
 def _kept(path: Path, compute: Callable[[], PyTree]) -> PyTree:
@@ -92,6 +101,7 @@ class FineTuning:
         self.is_reviewed = (true_label >= 0) & state.readable
         self.truth = task.targets_of(true_label)
         self.review_weights = _review_weights(state.row_doubts, self.is_reviewed)
+        self.review_targets = self.truth * self.review_weights[task.row_of_unit, None]
         self.is_taught = state.readable & ((state.given >= 0) | self.is_reviewed)
         tokens = int(self.sequences.lengths[self.is_taught].sum())
         self.epochs = epochs_for(tokens)
@@ -104,21 +114,24 @@ class FineTuning:
     def _path(self, kind: str, fold: int) -> Path:
         return self.scratch / f"{kind}{fold}.safetensors"
 
+    def _review_epochs(self, rows: int) -> float:
+        """As many steps in every fold, so that one pooling suits the logits of all."""
+        tokens = self.sequences.lengths[self.is_reviewed].sum()
+        return review_epochs_for(tokens) * min(self.is_reviewed.sum() / rows, 2) if rows else 0
+
     def _lesson(self, kind: str, fold: int, targets: np.ndarray) -> Lesson:
-        rows = np.flatnonzero(
-            (self.is_reviewed if kind == _REVIEWS else self.is_taught) & (self.fold != fold)
-        )
-        epochs = self.epochs
-        if kind == _REVIEWS and len(rows):
-            # As many steps in every fold, so that one pooling suits the logits of all.
-            tokens = self.sequences.lengths[self.is_reviewed].sum()
-            epochs = review_epochs_for(tokens) * min(self.is_reviewed.sum() / len(rows), 2)
+        if kind == _TEACHER:
+            rows = np.flatnonzero(self.is_taught & (self.fold != fold))
+            epochs = self.epochs
+        else:
+            rows = np.flatnonzero(self.is_reviewed & (self.fold != fold))
+            epochs = self._review_epochs(len(rows))
         generator = np.random.default_rng([self.seed, fold])
         return Lesson.of(generator, self.sequences, rows, epochs, targets.reshape(-1, self.backbone.outputs))
 
-    def _fitted(self, kind: str, fold: int, targets: np.ndarray) -> PyTree:
+    def _fitted(self, kind: str, fold: int, targets: np.ndarray, start: PyTree = None) -> PyTree:
         lesson = self._lesson(kind, fold, targets)
-        params = self.backbone.first_params(lesson.class_counts)
+        params = start or self.backbone.first_params(lesson.class_counts)
         if not lesson.lines:
             return params
         folder = self.scratch / f"{kind}{fold}"
@@ -130,8 +143,7 @@ class FineTuning:
         return self.backbone.logits(params, self.sequences, rows, may_round=True).reshape(self.truth.shape)
 
     def _of_reviews(self, fold: int) -> PyTree:
-        targets = self.truth * self.review_weights[self.state.task.row_of_unit, None]
-        return _kept(self._path(_REVIEWS, fold), lambda: self._fitted(_REVIEWS, fold, targets))
+        return _kept(self._path(_REVIEWS, fold), lambda: self._fitted(_REVIEWS, fold, self.review_targets))
 
     def _by_reviews(self, network: np.ndarray, other: np.ndarray) -> HeldOut:
         row = self.state.task.row_of_unit
@@ -162,10 +174,18 @@ class FineTuning:
     def _held_out(self, fold: int, teacher: Pooling) -> dict[str, np.ndarray]:
         """Logits [U, K] that are zero outside the fold. `auto`'s are of its reviewed rows alone."""
         is_out = self.fold == fold
-        network = self._logits(self._taught(fold, teacher), is_out)
+        params = self._taught(fold, teacher)
+        before = after = self._logits(params, is_out)
+        if teacher != UNPOOLED:
+            after = self._logits(self._fitted(_LAST, fold, self.review_targets, params), is_out)
         is_scored = (is_out & self.is_reviewed)[self.state.task.row_of_unit, None]
-        auto = self.teaching(fold).held_out() if is_scored.any() else network
-        return {"network": network, "auto": is_scored * auto}
+        auto = self.teaching(fold).held_out() if is_scored.any() else before
+        return {"before": before, "after": after, "auto": is_scored * auto}
+
+    def _last_stage(self, found: dict[str, np.ndarray]) -> float:
+        """The logits are close to linear in the weights, so they are interpolated in their place."""
+        before, after = (self._by_reviews(found[name], found["auto"]) for name in ("before", "after"))
+        return chosen_last_stage(before, after, self.state.task.log_likelihoods)
 
     def _blend(self, network: np.ndarray, refitted: np.ndarray, auto: np.ndarray) -> Pooling | None:
         task = self.state.task
@@ -178,28 +198,32 @@ class FineTuning:
 
     @functools.cached_property
     def progress(self) -> ProgressBar:
-        """The last network of the reviews is counted too, though few runs need it."""
-        steps = {
-            self._path(kind, fold): self._lesson(kind, fold, self.truth).steps
-            for kind in (_REVIEWS, _TEACHER)
-            for fold in range(self.num_folds + 1)
-        }
-        done = sum(count for path, count in steps.items() if path.exists())
-        return ProgressBar("Fine-tuning", sum(steps.values()), done, seconds=30)
+        """The fits that only some runs need are counted too."""
+        total = done = 0
+        for kind, fold in itertools.product((_REVIEWS, _TEACHER, _LAST), range(self.num_folds + 1)):
+            steps = self._lesson(kind, fold, self.truth).steps
+            total += steps
+            done += steps * self._path(_TEACHER if kind == _LAST else kind, fold).exists()
+        return ProgressBar("Fine-tuning", total, done, seconds=30)
 
     def run(self) -> Tuned | None:
         """None if the network does not help."""
         with contextlib.closing(self.progress):
             teacher = self._teacher()
-            network = np.zeros(self.truth.shape, np.float32)
-            refitted = np.zeros_like(network)
-            for fold in range(self.num_folds):
-                found = _kept(self._path(_TEACHER, fold), functools.partial(self._held_out, fold, teacher))
-                network += found["network"]
-                refitted += found["auto"]
+            by_fold = [
+                _kept(self._path(_TEACHER, fold), functools.partial(self._held_out, fold, teacher))
+                for fold in range(self.num_folds)
+            ]
+            found = jax.tree.map(lambda *parts: sum(parts), *by_fold)
+            last_stage = 0.0 if teacher == UNPOOLED else self._last_stage(found)
+            network = _between(found["before"], found["after"], last_stage)
             auto = np.log(self.state.beliefs.probs + 1e-12)
-            blend = self._blend(network, refitted, auto)
+            blend = self._blend(network, found["auto"], auto)
             if blend is None:
                 return None
             params = self._taught(self.num_folds, teacher)
-        return Tuned(params, teacher, blend, softmax(blend.of(network, auto), axis=1).astype(np.float32))
+            if last_stage:
+                after = self._fitted(_LAST, self.num_folds, self.review_targets, params)
+                params = _between(params, after, last_stage)
+        held_out = softmax(blend.of(network, auto), axis=1).astype(np.float32)
+        return Tuned(params, teacher, last_stage, blend, held_out)
