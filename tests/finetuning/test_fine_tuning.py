@@ -72,6 +72,14 @@ def test_the_teacher_is_the_posterior_until_reviews_show_a_better_one():
     assert chosen(held_out(0.5, 0.1, 20)) == UNPOOLED  # the network knows nothing
 
 
+def test_the_last_stage_is_kept_as_far_as_the_reviews_favour_it():
+    chosen = functools.partial(choosing.chosen_last_stage, by_unit=ClassTask([]).log_likelihoods)
+    worse, better = held_out(0.4, 0.5, 20), held_out(0.8, 0.5, 20)
+    assert chosen(worse, better) == pytest.approx(1, abs=0.01)
+    assert chosen(better, worse) == pytest.approx(0, abs=0.01)
+    assert chosen(better, better) == pytest.approx(0.5)
+
+
 def test_capitals_shift_a_words_embedding_and_keep_its_pieces():
     vocabulary = {token: number for number, token in enumerate(["[UNK]", "oslo", "caf", "##e", "7"])}
     uncased = Tokenizer(models.WordPiece(vocabulary, unk_token="[UNK]"))
@@ -192,6 +200,32 @@ def test_a_fine_tuned_run_predicts_checks_refits_and_exports(ifnoise, refused, t
     np.testing.assert_array_equal(own_logits(tmp_path / "run"), logits)
     ifnoise("train", "rows.csv", *flags, "--overwrite")
     assert not list((tmp_path / "run").glob("network.*"))
+
+
+def test_the_last_stage_sees_no_held_out_review_and_moves_the_weights_by_its_share(
+    tmp_path, quick, encoder, monkeypatch
+):
+    table = pd.DataFrame(tickets(90))
+    run = audit_labels(table, "label", encoder=encoder, out=tmp_path / "run")
+    run.review({str(row + 1): table["label"][row] for row in range(20)})
+    fits = {}
+
+    def recorded(network, params, sequences, lesson, folder, advance):
+        after = fitting.fitted(network, params, sequences, lesson, folder, advance)
+        rows = {row for line in lesson.lines for row in line}
+        fits[folder.name] = params, after, rows
+        return after
+
+    monkeypatch.setattr(recipe, "fitted", recorded)
+    monkeypatch.setattr(recipe, "chosen_last_stage", lambda *held_out: 0.25)
+    assert run.fine_tune().metrics["fine_tuned"]["last_stage"] == 0.25
+    for fold in range(3):
+        assert fits[f"last{fold}"][2] == fits[f"teacher{fold}"][2] & set(range(20))
+    assert not fits["last0"][2] & fits["last1"][2]
+    before, after, _ = fits["last2"]
+    chex.assert_trees_all_equal(before, fits["teacher2"][1])
+    expected = jax.tree.map(lambda one, other: 0.75 * one + 0.25 * other, before, after)
+    chex.assert_trees_all_close(Predictor(run.folder).network.params, expected, atol=1e-5)
 
 
 def test_a_text_is_read_with_its_terms_marked_and_the_export_says_how(ifnoise, tmp_path, quick, encoder):
