@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..files.character_spans import offsets_in
 
-MARKS = ("[]", "{}", "<>")  # around the first term, the second and the third
+MARKS = (("[", "]"), ("{", "}"), ("<", ">"))  # around the first term, the second and the third
 _ROWS_TO_TRY = 300
 _CHARACTERS_TO_TRY = 2000
 _LEAST_FOUND = 0.8  # of the rows
