@@ -153,7 +153,7 @@ def fine_tuning(texts: Sequence[str]) -> dict[str, Any]:
     labels = np.arange(len(texts)) % 2
     lesson = Lesson.of(np.random.default_rng(0), sequences, np.arange(len(texts)), 1, np.eye(2)[labels])
 
-    def ours() -> None:
+    def ours(lesson: Lesson = lesson) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             fitted(backbone, backbone.first_params(), sequences, lesson, Path(scratch), lambda steps: None)
 
@@ -174,11 +174,16 @@ def fine_tuning(texts: Sequence[str]) -> dict[str, Any]:
 
     sides = {"ours": ours, _PEERS[0]: lambda: theirs(False)}
     sides |= {_PEERS[1]: lambda: theirs(True)} if multiplies_in_bfloat16() else {}
-    return {"seconds": _quickest(sides)}
+    seconds = _quickest(sides | {"one step": lambda: ours(lesson._replace(lines=lesson.lines[:1]))})
+    a_step = (seconds["ours"] - seconds.pop("one step")) / (lesson.steps - 1)
+    return {"seconds": seconds, "steps alone": round(a_step * lesson.steps, 2)}
 
 
 def encoder_table() -> str:
     stored = load_figures("encoders")
+    for name, each in list(stored.items()):
+        if alone := each.get("steps alone"):
+            stored[f"{name}, the steps alone"] = each | {"seconds": each["seconds"] | {"ours": alone}}
     peers = [peer for peer in _PEERS if any(peer in each["seconds"] for each in stored.values())]
 
     def cell(figures: dict[str, Any], side: str) -> str:
