@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import optax
 from safetensors.numpy import load_file
 from scipy.special import softmax
 
@@ -62,10 +63,6 @@ def _review_weights(doubts: np.ndarray, is_reviewed: np.ndarray) -> np.ndarray:
     stratum = np.argsort(np.argsort(doubts, kind="stable")) * _DOUBT_STRATA // len(doubts)
     weights = is_reviewed / (np.bincount(stratum, is_reviewed)[stratum] + 1)
     return weights * is_reviewed.sum() / (weights.sum() or 1)
-
-
-def _between(before: PyTree, after: PyTree, share: float) -> PyTree:
-    return jax.tree.map(lambda one, other: one + share * (other - one), before, after)
 
 
 def _kept(path: Path, compute: Callable[[], PyTree]) -> PyTree:
@@ -216,7 +213,7 @@ class FineTuning:
             ]
             found = jax.tree.map(lambda *parts: sum(parts), *by_fold)
             last_stage = 0.0 if teacher == UNPOOLED else self._last_stage(found)
-            network = _between(found["before"], found["after"], last_stage)
+            network = optax.incremental_update(found["after"], found["before"], last_stage)
             auto = np.log(self.state.beliefs.probs + 1e-12)
             blend = self._blend(network, found["auto"], auto)
             if blend is None:
@@ -224,6 +221,6 @@ class FineTuning:
             params = self._taught(self.num_folds, teacher)
             if last_stage:
                 after = self._fitted(_LAST, self.num_folds, self.review_targets, params)
-                params = _between(params, after, last_stage)
+                params = optax.incremental_update(after, params, last_stage)
         held_out = softmax(blend.of(network, auto), axis=1).astype(np.float32)
         return Tuned(params, teacher, last_stage, blend, held_out)
