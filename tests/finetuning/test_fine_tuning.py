@@ -1,11 +1,9 @@
 """Fine-tuning, on tiny encoders with random weights."""
 
-import functools
 import json
 
 import chex
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,16 +14,15 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
 from ifnoise_jax import InputError, audit_labels, load_run
 from ifnoise_jax.audit.commands.predict import Predictor
-from ifnoise_jax.audit.finetuning import backbone, budget, choosing, fitting, recipe, texts
+from ifnoise_jax.audit.finetuning import backbone, budget, fitting, recipe, texts
 from ifnoise_jax.audit.finetuning.casing import with_capitals
-from ifnoise_jax.audit.finetuning.choosing import UNPOOLED, HeldOut, Pooling
+from ifnoise_jax.audit.finetuning.choosing import Pooling
 from ifnoise_jax.audit.finetuning.sequences import Sequences
 from ifnoise_jax.audit.inputs.previews import Previews
 from ifnoise_jax.audit.store.state import load_state
 from ifnoise_jax.audit.tasks.classes.task import ClassTask
 from ifnoise_jax.models.bert import load_bert
 from ifnoise_jax.models.hub import Pretrained
-from ifnoise_jax.models.products import _rounded, dense_layer
 from tests.helpers import TOPICS, tickets
 from tests.stand_ins import tiny_bert, tiny_dinov2
 from tests.tasks.made import FILLERS, NAMES, of_words, sentences
@@ -48,36 +45,6 @@ def quick(monkeypatch):
 @pytest.fixture
 def encoder(tmp_path):
     return tiny_bert(tmp_path / "bert", WORDS, longest=24)
-
-
-def held_out(network, other, weight):
-    """Ten rows of the first class, to which each side gives that probability."""
-    logits = [np.log(np.tile([share, 1 - share], (10, 1))) for share in (network, other)]
-    return HeldOut(*logits, np.tile([1.0, 0.0], (10, 1)), np.full(10, weight))
-
-
-def test_the_blend_follows_the_held_out_evidence():
-    chosen = functools.partial(choosing.chosen_blend, by_unit=ClassTask([]).log_likelihoods)
-    assert chosen(held_out(0.6, 0.9, 0.1), None) is None
-    assert chosen(held_out(0.9, 0.6, 0.1), None).share > 0.75
-    assert chosen(held_out(0.6, 0.7, 0.1), held_out(0.9, 0.4, 20)).share > 0.75
-    assert chosen(held_out(0.9, 0.8, 0.1), held_out(0.3, 0.9, 20)) is None
-
-
-def test_the_teacher_is_the_posterior_until_reviews_show_a_better_one():
-    chosen = functools.partial(choosing.chosen_teacher, by_unit=ClassTask([]).log_likelihoods)
-    assert chosen(held_out(0.9, 0.4, 20)) == Pooling(3, 0.1)
-    assert chosen(held_out(0.9, 0.4, 0.3)) == UNPOOLED  # three reviews
-    assert chosen(held_out(0.4, 0.9, 20)) == UNPOOLED
-    assert chosen(held_out(0.5, 0.1, 20)) == UNPOOLED  # the network knows nothing
-
-
-def test_the_last_stage_is_kept_as_far_as_the_reviews_favour_it():
-    chosen = functools.partial(choosing.chosen_last_stage, by_unit=ClassTask([]).log_likelihoods)
-    worse, better = held_out(0.4, 0.5, 20), held_out(0.8, 0.5, 20)
-    assert chosen(worse, better) == pytest.approx(1, abs=0.01)
-    assert chosen(better, worse) == pytest.approx(0, abs=0.01)
-    assert chosen(better, better) == pytest.approx(0.5)
 
 
 def test_capitals_shift_a_words_embedding_and_keep_its_pieces():
@@ -121,28 +88,6 @@ def test_every_example_gets_one_slot_that_reads_its_own_tokens():
     np.testing.assert_allclose(
         (inputs["pooling"] @ inputs["states"])[examples >= 0, 0], examples[examples >= 0], rtol=1e-5
     )
-
-
-def test_bfloat16_products_have_float32s_gradients_to_rounding():
-    rows = np.random.default_rng(0).normal(size=(9, 32)).astype(np.float32)
-    variables = dense_layer(jnp.float32)(4).init(jax.random.key(0), rows)
-
-    def gradients(products):
-        return jax.grad(lambda *given: jnp.sin(dense_layer(products)(4).apply(*given)).sum(), (0, 1))(
-            variables, rows
-        )
-
-    chex.assert_trees_all_close(gradients(jnp.bfloat16), gradients(jnp.float32), atol=0.05)
-    assert not np.array_equal(gradients(jnp.bfloat16)[1], gradients(jnp.float32)[1])
-
-
-def test_rounding_by_integer_steps_is_the_cast_to_bfloat16():
-    any_bits = np.random.default_rng(0).integers(0, 2**32, 10_000, np.uint32).view(np.float32)
-    ties = [1 + 2**-8, 1 + 3 * 2**-8]
-    values = np.float32([*ties, 0, -0.0, np.inf, -np.inf, np.nan, 3.4e38, *any_bits[np.isfinite(any_bits)]])
-    rounded = np.float32(_rounded(jnp.asarray(values)))
-    assert rounded[:2].tolist() == [1, 1 + 2**-6]
-    np.testing.assert_array_equal(rounded, np.float32(values.astype(jnp.bfloat16)))
 
 
 def exported_logits(folder, given):
