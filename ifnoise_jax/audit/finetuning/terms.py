@@ -36,7 +36,7 @@ def term_columns(cells: Mapping[str, Sequence[str]], text_column: str) -> list[s
 
 
 def marked(text: str, terms: Sequence[str]) -> str:
-    """Entity markers (Soares et al., 2019). A term that the text lacks leaves no mark."""
+    """With entity markers. A term that the text lacks leaves no mark."""
     insertions = []
     for term, (opening, closing) in zip(terms, MARKS, strict=False):
         if span := _span_of(term, text):
