@@ -122,7 +122,8 @@ def test_a_prepared_tfds_set(tmp_path, monkeypatch):
         def _generate_examples(self):
             for row, (image, label) in enumerate(zip(images, labels, strict=True)):
                 stored, mode = Image.fromarray(image), ("RGB", "P", "RGBA", "CMYK")[row % 4]
-                stored = stored.quantize(256) if mode == "P" else stored.convert(mode)
+                lossless = Image.Quantize.MEDIANCUT  # for 256 colours or fewer; Pillow's default is not
+                stored = stored.quantize(256, lossless) if mode == "P" else stored.convert(mode)
                 stored.save(tmp_path / "image.png", "TIFF" if mode == "CMYK" else "PNG")
                 yield (
                     row,
