@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.experimental.layout import Layout, with_layout_constraint
 
 
 def _matmul(left: Array, right: Array) -> Array:
@@ -23,10 +24,13 @@ def _rounded(values: Array) -> Array:
 
 
 def _transposed(matrix: Array) -> Array:
-    """On a CPU, a copy in row-major order: XLA multiplies any other in float32, at half the rate."""
+    """On a CPU, a copy in row-major order: XLA multiplies any other in float32, at half the rate.
+
+    The barrier keeps the rounding out of the copy, which XLA then makes in tiles.
+    """
     if jax.default_backend() != "cpu":
         return matrix.T
-    return jax.lax.optimization_barrier(matrix.T.ravel()).reshape(matrix.shape[::-1])
+    return with_layout_constraint(jax.lax.optimization_barrier(matrix).T, Layout((0, 1)))
 
 
 def _forward(rows: Array, kernel: Array) -> tuple[Array, tuple[Array, Array]]:

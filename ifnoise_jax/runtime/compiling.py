@@ -10,16 +10,18 @@ from ..core.precision import exact
 
 _FOR_STEPS = (("xla_cpu_copy_insertion_use_region_analysis", True),)  # updates the weights in place
 _WIDE_VECTORS = (("xla_cpu_prefer_vector_width", 512),)
+_KEEP_BARRIERS = (("xla_disable_hlo_passes", "cse_barrier_expander"),)  # or they go before fusion
 _FOR_CONVOLUTIONS = (
     *_WIDE_VECTORS,
+    *_KEEP_BARRIERS,
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_REDUCE"),
     ("xla_cpu_scheduler_type", "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"),
-    ("xla_disable_hlo_passes", "cse_barrier_expander"),  # or the layers' barriers go before fusion
 )
 _FOR_PRODUCTS = (
     *_WIDE_VECTORS,
     ("xla_cpu_experimental_ynn_fusion_type", "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT"),
 )
+_FOR_TRANSFORMERS = (*_FOR_PRODUCTS, *_KEEP_BARRIERS)
 _QUICK_TO_COMPILE = (("xla_cpu_use_fusion_emitters", False),)
 _UNOPTIMIZED = (("xla_backend_optimization_level", 0),)
 
@@ -42,7 +44,7 @@ def compiler_options(params: Any) -> dict[str, Any]:
     """
     convolutional = any(leaf.ndim == 4 for leaf in jax.tree.leaves(params))
     attends = any("query" in jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(params))
-    own = _FOR_CONVOLUTIONS if convolutional else _FOR_PRODUCTS if attends else _FOR_STEPS
+    own = _FOR_CONVOLUTIONS if convolutional else _FOR_TRANSFORMERS if attends else _FOR_STEPS
     return _where_known(_FOR_STEPS) | _where_known(own)
 
 

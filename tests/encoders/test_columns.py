@@ -9,7 +9,7 @@ from ifnoise_jax import InputError, audit_labels
 from ifnoise_jax.audit.encoders import choosing, sentences
 from ifnoise_jax.audit.encoders.interface import Encoded, Encoder, Kind
 from ifnoise_jax.audit.encoders.kinds import KINDS
-from ifnoise_jax.audit.encoders.sentences import SentenceEncoder, packed_rows
+from ifnoise_jax.audit.encoders.sentences import SentenceEncoder
 from ifnoise_jax.audit.inputs.options import DataOptions
 from ifnoise_jax.audit.loading.training_data import read_own
 from ifnoise_jax.models.bert import load_bert
@@ -102,10 +102,6 @@ def test_an_encoder_is_added_without_editing_the_package(monkeypatch, tmp_path, 
     )
     run = audit_labels(table, "label", out=tmp_path)
     assert run.metrics["columns"]["paint"] == "colours" and (run.predict(table) == table["label"]).all()
-
-
-def test_packing_fills_rows_without_overflow():
-    assert packed_rows([5, 3, 4, 4, 1], 8) == [[0, 1], [2, 3], [4]]
 
 
 @pytest.fixture

@@ -1,8 +1,6 @@
 """A pretrained sentence encoder: a BERT, with the tokenizer and pooling that its folder describes."""
 
-import bisect
 import functools
-import itertools
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,33 +20,12 @@ from .frozen import (
     quickest_forward,
     two_at_a_time,
 )
-from .sentence_recipes import MOST_TOKENS, Recipe, Step, head_of, recipe_of
+from .packing import rows_by_length
+from .sentence_recipes import Recipe, Step, head_of, recipe_of
 
 _TOKENS_A_DEVICE = 1024
 _WORTH_TWO_PROGRAMS = 20  # batches
-_ROW_LENGTHS = (64, 128, 256, MOST_TOKENS)
-_STEP = 32  # tokens
-_WORTH_A_LENGTH = 40  # texts
 _CHARACTERS_A_TOKEN = 40  # no token is longer, so the rest of a text need not be tokenized
-
-
-def packed_rows(lengths: Sequence[int], room: int) -> list[list[int]]:
-    """The texts that share each row: longest first, each in the fullest row that it fits."""
-    rows: list[list[int]] = []
-    gaps: list[tuple[int, int]] = []  # each row's free places and its number, in order
-    for text in np.argsort(-np.asarray(lengths), kind="stable"):
-        place = bisect.bisect_left(gaps, (lengths[text], 0))
-        free, row = gaps.pop(place) if place < len(gaps) else (room, len(rows))
-        rows += [[]] * (row == len(rows))
-        rows[row].append(int(text))
-        bisect.insort(gaps, (free - lengths[text], row))
-    return rows
-
-
-def _row_lengths(lengths: Sequence[int]) -> list[int]:
-    """Long texts seldom share a row, so a length that many of them just fit repays a program of its own."""
-    rooms, counts = np.unique(-(-np.asarray(lengths) // _STEP) * _STEP, return_counts=True)
-    return sorted({*_ROW_LENGTHS, *rooms[(counts >= _WORTH_A_LENGTH) & (rooms > _ROW_LENGTHS[0])].tolist()})
 
 
 class SentenceEncoder:
@@ -88,20 +65,14 @@ class SentenceEncoder:
         middle: bool,
         wanted: list[int],
     ) -> Computed:
-        """`head` makes a text's features of its number and its tokens' states.
-
-        Several texts share a row, so that next to nothing is padding and few shapes are compiled.
-        """
+        """`head` makes a text's features of its number and its tokens' states."""
         try:
             module, variables = load_bert(self.config, self.source.tensors(), self.recipe.first_position)
         except KeyError as error:
             raise InputError(f"{self.source.name} is not a BERT-family model: it lacks {error}") from None
         batches = []
-        for shorter, room in itertools.pairwise([0, *_row_lengths([len(ids[text]) for text in wanted])]):
-            texts = [text for text in wanted if shorter < len(ids[text]) <= room]
-            rows = [
-                [texts[each] for each in row] for row in packed_rows([len(ids[text]) for text in texts], room)
-            ]
+        for room, places in rows_by_length([len(ids[text]) for text in wanted]).items():
+            rows = [[wanted[place] for place in row] for row in places]
             count = jax.local_device_count() * (_TOKENS_A_DEVICE // room if len(rows) > 4 else 1)
             batches += [((count, room), rows[start : start + count]) for start in range(0, len(rows), count)]
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..encoders.sentences import packed_rows
+from ..encoders.packing import packed_rows
 
 _ROWS_TO_PACK = 256  # at once: more would fill the lines no better, and sort them by length
 
