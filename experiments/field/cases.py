@@ -5,11 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
+
+from ifnoise_jax.datasets import load_dataset
+from ifnoise_jax.datasets.human_labels import human_labels
 
 from .part_tables import TAG_SETS, TOKEN_SETS
 from .sets import load_set
 
 _DEVELOPMENT_SHARE = 0.8
+_PHOTOS = 1000  # to train on, and as many to score
+_PHOTO_PIXELS = 112
 
 
 class Case(NamedTuple):
@@ -58,6 +64,26 @@ def scored_case(folder: Path, name: str, seed: int, is_development: bool) -> Cas
     rows = data.rows.assign(truth=data.truth.to_numpy())
     test = data.test_rows.assign(truth=data.test_truth)
     return Case(rows, test, {"votes": data.votes, "annotator": "annotator"})
+
+
+def photo_case(folder: Path, scratch: Path, is_development: bool) -> Case:
+    """The first of CIFAR-10's images, as files in `scratch`, with CIFAR-10N's worst labels."""
+    data = load_dataset("cifar10", folder)
+    names = np.array(data.class_names)
+
+    def table(part: str, images: np.ndarray, truth: np.ndarray) -> pd.DataFrame:
+        paths = [str(scratch / f"{part}{number}.png") for number in range(_PHOTOS)]
+        for path, pixels in zip(paths, images, strict=False):
+            Image.fromarray(pixels).save(path)
+        return pd.DataFrame({"id": range(_PHOTOS), "image": paths, "truth": names[truth[:_PHOTOS]]})
+
+    rows = table("train", data.train_inputs, data.train_labels)
+    rows["label"] = names[human_labels(data, "worst", folder)[:_PHOTOS]]
+    if is_development:
+        test = table("test", data.train_inputs[_PHOTOS:], data.train_labels[_PHOTOS:])
+    else:
+        test = table("test", data.test_inputs, data.test_labels)
+    return Case(rows, test, {"image_size": _PHOTO_PIXELS})
 
 
 def score_of(metrics: dict[str, Any]) -> float:

@@ -22,7 +22,7 @@ from ifnoise_jax.runtime.process import tune_process
 
 from ..papers.tables import markdown_table
 from ..store import RESULTS, WORK, add_figures, load_figures
-from .cases import score_of, scored_case
+from .cases import photo_case, score_of, scored_case
 
 SETS = (
     "trec",
@@ -41,13 +41,17 @@ SETS = (
     "yoruba",
     "llm-stance",
     "llm-politeness",
+    "cifar10n",
 )
 REVIEWS = 200
 
 
 def _trained(folder: Path, name: str, seed: int, out: Path, is_development: bool) -> tuple[Run, pd.Series]:
     """With each row's truth, by id."""
-    rows, test, flags = scored_case(folder, name, seed, is_development)
+    if name == "cifar10n":
+        rows, test, flags = photo_case(folder, out.parent, is_development)
+    else:
+        rows, test, flags = scored_case(folder, name, seed, is_development)
     run = audit_labels(rows, "label", id="id", truth="truth", test=test, seed=seed, out=out, **flags)
     return run, pd.Series(rows["truth"].to_numpy(), rows["id"].astype(str))
 
@@ -128,7 +132,7 @@ def fine_tuning_table() -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m experiments.field.fine_tuning", description=__doc__)
-    parser.add_argument("--data-dir", type=Path, required=True, help="holds field/ and tokens/")
+    parser.add_argument("--data-dir", type=Path, required=True, help="holds field/, tokens/ and CIFAR-10N")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--seeds", nargs="+", type=int, default=range(3))
     parser.add_argument("--development", action="store_true", help="score on training rows, with other seeds")
