@@ -12,9 +12,10 @@ from jax import Array
 
 from ifnoise_jax.models.layers import Network, flatten
 from ifnoise_jax.rows.labels import Votes
-from ifnoise_jax.training.loop import Loop, StageKeys, compile_step, first_train_state
+from ifnoise_jax.training.loop import Loop
 from ifnoise_jax.training.plan import epoch_order
 from ifnoise_jax.training.setup import choose, resolve_setup
+from ifnoise_jax.training.stage import StageKeys, compile_step, first_train_state
 from ifnoise_jax.training.targets import Targets
 
 BATCH = 128
