@@ -22,7 +22,8 @@ def packed_rows(lengths: Sequence[int], room: int) -> list[list[int]]:
     for text in np.argsort(-np.asarray(lengths), kind="stable"):
         place = bisect.bisect_left(gaps, (lengths[text], 0))
         free, row = gaps.pop(place) if place < len(gaps) else (room, len(rows))
-        rows += [[]] * (row == len(rows))
+        if row == len(rows):
+            rows.append([])
         rows[row].append(int(text))
         bisect.insort(gaps, (free - lengths[text], row))
     return rows
